@@ -2,37 +2,50 @@
 PYTHON ?= python3
 VENV ?= .venv
 RUN = $(VENV)/bin/python -m
-READY = $(VENV)/installed
 
-.PHONY: help book serve live pdf notebooks test lint torch pins clean
+# Each of these files marks a set of packages as installed. A reader needs only the first.
+READY = $(VENV)/installed
+PDF_TOOLS = $(VENV)/installed-pdf
+TEST_TOOLS = $(VENV)/installed-test
+
+# uv is several times as fast as pip, but does not read pip's settings. So pip does the work where
+# it has been given an index of its own, and wherever uv fails. Neither compiles any bytecode:
+# Python does that for the few modules that are imported.
+unexport PYTHONDONTWRITEBYTECODE
+export PIP_DISABLE_PIP_VERSION_CHECK = 1
+install = { ! $(RUN) pip config list | grep -Eq '\.(index-url|no-index)=' \
+	&& $(RUN) pip install --quiet uv && $(RUN) uv pip install --quiet -c requirements.txt $(1); } \
+	|| $(RUN) pip install --quiet --no-compile -c requirements.txt $(1)
+
+.PHONY: help live serve book pdf notebooks test lint torch pins clean
 
 help: ## List these targets
 	@sed -n 's/^\([a-z]*\):.*## /make \1 - /p' Makefile
 
-book: $(READY) ## Execute the chapters and write _build/html/index.html
-	@$(RUN) jaxtutor build
-
-serve: book ## Serve the site; LIVE=1 is the same as make live
-	@$(RUN) jaxtutor serve $(if $(LIVE),--live)
-
-live: book ## Serve the site with cells that you can edit and run
+live: $(READY) ## Serve the book with cells that you can edit and run
 	@$(RUN) jaxtutor serve --live
 
-pdf: book ## Write _build/jax-hands-on.pdf; needs Chromium
+serve: $(READY) ## Serve the book for reading; LIVE=1 is the same as make live
+	@$(RUN) jaxtutor serve $(if $(LIVE),--live)
+
+book: $(READY) ## Execute every chapter here, and write _build/html/index.html
+	@$(RUN) jaxtutor build
+
+pdf: $(PDF_TOOLS) book ## Write _build/jax-hands-on.pdf; needs Chromium
 	@$(RUN) jaxtutor pdf
 
 notebooks: $(READY) ## Regenerate notebooks/; CHAPTER=02_arrays for one, FRESH=1 for new timings
 	@$(RUN) jaxtutor notebooks $(if $(CHAPTER),--chapter $(CHAPTER)) $(if $(FRESH),--fresh)
 
-test: $(READY) ## Run every test; CHAPTER=02_arrays for one chapter
+test: $(TEST_TOOLS) ## Run every test, on all cores; CHAPTER=02_arrays for one chapter
 ifdef CHAPTER
 	@test -f notebooks/$(CHAPTER).ipynb || { echo "There is no chapter $(CHAPTER)." >&2; exit 2; }
-	$(RUN) pytest --nbval notebooks/$(CHAPTER).ipynb tests/test_chapters.py tests/test_exercises.py -k $(CHAPTER)
+	$(RUN) pytest --nbval notebooks/$(CHAPTER).ipynb tests -k $(CHAPTER)
 else
-	$(RUN) pytest --nbval
+	$(RUN) pytest --nbval -n auto
 endif
 
-lint: $(READY) ## Run ruff and mypy
+lint: $(TEST_TOOLS) ## Run ruff and mypy
 	$(RUN) ruff check .
 	$(RUN) ruff format --check conftest.py jaxtutor tests
 	$(RUN) mypy
@@ -41,10 +54,10 @@ lint: $(READY) ## Run ruff and mypy
 # already see (silently, as most have none), then PyTorch's own index, then the large default build.
 torch: $(READY) ## Add PyTorch (a CPU build if possible) and transformers, for chapters 18 and 20
 	$(RUN) pip install --quiet uv
-	$(RUN) pip install --quiet "torch==2.13.0+cpu" 2>/dev/null \
+	$(RUN) pip install --quiet --no-compile "torch==2.13.0+cpu" 2>/dev/null \
 		|| $(RUN) uv pip install --torch-backend cpu torch \
 		|| $(RUN) pip install -c requirements.txt torch
-	$(RUN) pip install --quiet -c requirements.txt transformers
+	@$(call install,-e ".[torch]")
 
 pins: $(READY) ## Move requirements.txt to the newest releases
 	$(RUN) pip install --quiet uv
@@ -56,7 +69,12 @@ clean: ## Remove everything built; my-work/ stays
 
 $(READY): requirements.txt pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit("Python 3.11 or later is needed: make PYTHON=python3.13" if sys.version_info < (3, 11) else 0)'
-	@echo "Setting up $(VENV). This takes a few minutes."
-	@test -x $(VENV)/bin/python || $(PYTHON) -m venv $(VENV)
-	$(RUN) pip install --disable-pip-version-check --quiet -r requirements.txt -e .
+	@echo "Setting up $(VENV). This happens once, and takes a minute or two."
+	@test -x $(VENV)/bin/pip || $(PYTHON) -m venv $(VENV)
+	@$(call install,-e .)
+	@touch $@
+
+$(PDF_TOOLS) $(TEST_TOOLS): $(VENV)/installed-%: $(READY)
+	@echo "Adding the $* tools to $(VENV)."
+	@$(call install,-e ".[$*]")
 	@touch $@

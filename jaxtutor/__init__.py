@@ -14,10 +14,11 @@ __all__ = ["check", "load_ipython_extension", "unload_ipython_extension"]
 
 def check(name: str, fn: object) -> "Verdict":
     """Grade `fn` as the answer to the exercise `name`, print the verdict and return it."""
-    from jaxtutor.exercises import all_exercises
+    from jaxtutor.exercises import all_exercises, lessons
     from jaxtutor.grading.runner import checker
 
-    return checker(all_exercises())(name, fn)
+    exercises = all_exercises()
+    return checker(exercises, lessons(exercises))(name, fn)
 
 
 def load_ipython_extension(shell: Any) -> None:

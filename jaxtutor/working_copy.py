@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 from jaxtutor.problem import Problem
+from jaxtutor.structure import packaged_book
 
 # Keep in step with `force-include` in pyproject.toml.
 CONTENTS = ["book", "notebooks", "_config.yml", "_toc.yml", "conftest.py", "requirements.txt"]
@@ -12,8 +13,7 @@ CONTENTS += ["LICENSE"]
 
 def write_copy(target: Path) -> tuple[list[Path], list[Path]]:
     """Copy the files that `target` lacks. Return those written, and those left as they were."""
-    package = Path(__file__).parent
-    origin = package / "_book" if (package / "_book").is_dir() else package.parent
+    origin = packaged_book().root
     files = [
         path.relative_to(origin)
         for name in CONTENTS

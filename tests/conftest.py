@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from jaxtutor.problem import Problem
+from jaxtutor.structure import Book
 
 collect_ignore = ["saved"]  # Readers' notebooks, which are not for nbval.
 
@@ -40,9 +41,5 @@ def site(tmp_path_factory):
     from jaxtutor.site.build import render
     from jaxtutor.working_copy import write_copy
 
-    write_copy(book := tmp_path_factory.mktemp("book"))
-    config = (book / "_config.yml").read_text(encoding="utf-8")
-    assert "execute_notebooks: cache" in config
-    config = config.replace("execute_notebooks: cache", 'execute_notebooks: "off"')
-    (book / "_config.yml").write_text(config, encoding="utf-8")
-    return render(book)
+    write_copy(folder := tmp_path_factory.mktemp("book"))
+    return render(Book(folder), stored=True)

@@ -4,12 +4,12 @@ import subprocess
 from dataclasses import replace
 
 import pytest
+from jaxtutor.site.repository import colab_folder
 from tiny_book import replace_in, run_jaxtutor, write_tiny_book
 
 from jaxtutor.environment import probe_environment
 from jaxtutor.problem import Problem
 from jaxtutor.site import execution
-from jaxtutor.site.repository import colab_folder
 
 COLAB = "https://colab.research.google.com/github"
 

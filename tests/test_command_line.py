@@ -10,8 +10,9 @@ from tiny_book import ROOT, run_jaxtutor
 
 from jaxtutor.doctor import Findings, advise
 from jaxtutor.environment import Environment, core_count
-from jaxtutor.notebooks.generate import digest, generate
-from jaxtutor.notebooks.store import read_notebook
+from jaxtutor.notebooks.files import digest, read_notebook
+from jaxtutor.notebooks.generate import generate
+from jaxtutor.structure import Book
 
 
 @pytest.mark.parametrize(
@@ -56,8 +57,8 @@ def test_init_from_a_wheel_writes_a_current_book_and_overwrites_nothing(tmp_path
     assert (tmp_path / "site/jaxtutor/_book/_toc.yml").read_text() == (
         book / "_toc.yml"
     ).read_text()
-    source, notebook = book / "book/chapters/02_arrays.md", book / "notebooks/02_arrays.ipynb"
-    assert digest(generate(source)) == digest(read_notebook(notebook))
+    chapter = Book(book).chapter("02_arrays")
+    assert digest(generate(chapter)) == digest(read_notebook(chapter.notebook))
 
 
 UNUSED_CARD = Findings(

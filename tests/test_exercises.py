@@ -4,13 +4,18 @@ import pytest
 from answers import define
 
 from jaxtutor import check
-from jaxtutor.exercises import all_exercises
+from jaxtutor.exercises import exercises_by_chapter
 from jaxtutor.grading.runner import judge
 
 pytestmark = pytest.mark.anystack
 
 each_exercise = pytest.mark.parametrize(
-    "exercise", all_exercises(), ids=lambda e: f"{e.__module__.rpartition('.ch')[2]}-{e.name}"
+    "exercise",
+    [
+        pytest.param(exercise, id=f"{chapter.name}-{exercise.name}")
+        for chapter, exercises in exercises_by_chapter().items()
+        for exercise in exercises
+    ],
 )
 
 

@@ -67,12 +67,13 @@ import jax
 from answers import define
 from jaxtutor import check
 from jaxtutor.exercises import chapter_exercises
+from jaxtutor.structure import packaged_book
 
 assert jax.device_count() == 1
 graded = {"clip_and_centre", "loss_history", "exact_projection"}
 graded |= {"process_share", "epoch_share", "train_and_save"}
 for chapter in ("09_devices", "10_sharding", "14_multi_process"):
-    for exercise in chapter_exercises(chapter):
+    for exercise in chapter_exercises(packaged_book().chapter(chapter)):
         verdict = check(exercise.name, define(exercise.solution, exercise.name))
         assert verdict.passed == (exercise.name in graded), exercise.name
         assert verdict.passed or '"jax_num_cpu_devices", 8' in verdict.message, exercise.name

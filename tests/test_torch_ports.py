@@ -1,13 +1,13 @@
 """The porting exercises are graded with NumPy. Here their solutions meet PyTorch itself."""
 
 import re
-from pathlib import Path
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 from answers import define
+from tiny_book import BOOK
 
 from jaxtutor.exercises import chapter_exercises
 from jaxtutor.grading.values import seeded_normal
@@ -15,11 +15,11 @@ from jaxtutor.grading.values import seeded_normal
 pytestmark = pytest.mark.extras
 torch = pytest.importorskip("torch", reason="needs torch: not installed")
 
-CHAPTER = Path(__file__).parents[1] / "book/chapters/18_from_pytorch.md"
+CHAPTER = BOOK.chapter("18_from_pytorch")
 
 
 def solve(name, *args):
-    (exercise,) = (e for e in chapter_exercises(CHAPTER.stem) if e.name == name)
+    (exercise,) = (e for e in chapter_exercises(CHAPTER) if e.name == name)
     with jax.default_matmul_precision("highest"):
         return define(exercise.solution, name)(*args)
 
@@ -40,7 +40,7 @@ def expect_close(ours, theirs):
 def test_a_solution_matches_the_original_that_the_chapter_prints(name, shapes):
     pattern = rf"```python\n([^`]*)```\s*<!-- exercise: {name} -->"
     names = {"F": torch.nn.functional}
-    exec(re.search(pattern, CHAPTER.read_text(encoding="utf-8"))[1], names)
+    exec(re.search(pattern, CHAPTER.text)[1], names)
     args = [seeded_normal(seed, *shape) for seed, shape in enumerate(shapes)]
     expect_close(solve(name, *map(jnp.array, args)), names["original"](*map(torch.tensor, args)))
 

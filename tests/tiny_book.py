@@ -5,10 +5,13 @@ import subprocess
 import sys
 from pathlib import Path
 
+from jaxtutor.structure import Book
+
 ROOT = Path(__file__).parents[1]
+BOOK = Book(ROOT)
 
 CHAPTER = """\
-# Tiny
+# Tiny {#tiny}
 
 ```{code-cell}
 :tags: [set-up]
@@ -36,7 +39,7 @@ with expect_error(ZeroDivisionError):
 
 
 def write_tiny_book(folder):
-    """Return the path of the chapter's text."""
+    """Return its one chapter."""
     source = folder / "book" / "chapters" / "01_tiny.md"
     source.parent.mkdir(parents=True)
     source.write_text(CHAPTER)
@@ -45,7 +48,7 @@ def write_tiny_book(folder):
     (folder / "_toc.yml").write_text(toc)
     for name in ("_config.yml", "conftest.py"):
         shutil.copy(ROOT / name, folder)
-    return source
+    return Book(folder).chapter("01_tiny")
 
 
 def replace_in(path, old, new):

@@ -6,9 +6,9 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxtutor.bench.gpt2 import generate, to_params
-from jaxtutor.bench.gpt2_files import find_model, load_reference
 from jaxtutor.bench.workload import Case, Run, Target, Unavailable, Workload
+from jaxtutor.gpt2.files import find_model, load_reference
+from jaxtutor.gpt2.model import generate, to_params
 
 FOLDER_VARIABLE = "JAXTUTOR_GPT2_FOLDER"
 PROMPT = "The old lighthouse keeper climbed the stairs every night, and from the top he saw"

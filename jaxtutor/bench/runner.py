@@ -11,7 +11,7 @@ import jax
 import numpy as np
 
 from jaxtutor.bench import ROUNDS, registry
-from jaxtutor.bench.environment import describe_environment
+from jaxtutor.bench.conditions import describe_conditions
 from jaxtutor.bench.saved import Record, new_run
 from jaxtutor.bench.workload import Case, Run, Size, Unavailable, Workload
 
@@ -33,7 +33,7 @@ def run_workloads(
     workloads = {name: registry.find_workload(name) for name in only or registry.NAMES}
     flags = [f"--only {name}" for name in only]
     flags += [f"--rounds {rounds}"] * (rounds != ROUNDS) + ["--quick"] * quick
-    run = new_run(" ".join(["jaxtutor bench", *flags]), describe_environment())
+    run = new_run(" ".join(["jaxtutor bench", *flags]), describe_conditions())
     steps = [
         (name, size)
         for name, workload in workloads.items()

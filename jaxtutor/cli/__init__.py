@@ -19,3 +19,5 @@ def main() -> None:
     except (Problem, OSError) as error:
         print(f"jaxtutor: {error}", file=sys.stderr)
         sys.exit(1)
+    except KeyboardInterrupt:
+        sys.exit(130)

@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from jaxtutor.structure import Book
+
 BookFolder = Annotated[Path, typer.Argument(metavar="[DIR]", help="A copy of the book.")]
 
 
@@ -16,14 +18,14 @@ def init(folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to wr
     print(f"Wrote {len(written)} files to {folder}.")
     if kept:
         print(f"Left {len(kept)} that were already there as they are.")
-    print(f'Open the notebooks in {folder / "notebooks"}, or run: jaxtutor build "{folder}"')
+    print(f'To read it and solve its exercises, run: jaxtutor serve --live "{folder}"')
 
 
 def build(folder: BookFolder = Path()) -> None:
     """Execute the chapters and build the site into DIR/_build/html."""
     from jaxtutor.site.build import build_site
 
-    print(f"The book is ready: {build_site(folder)}")
+    print(f"The book is ready: {build_site(Book.at(folder))}")
 
 
 def notebooks(
@@ -32,10 +34,7 @@ def notebooks(
     fresh: Annotated[bool, typer.Option("--fresh", help="Replace stored timings too.")] = False,
 ) -> None:
     """Regenerate and execute notebooks/ from book/chapters/ (for authors)."""
-    from jaxtutor.notebooks.store import chapter_sources
-    from jaxtutor.notebooks.update import console, update_notebook
+    from jaxtutor.notebooks.update import rerun_notebooks
 
-    sources = chapter_sources(folder.resolve(), chapter)
-    for number, source in enumerate(sources, 1):
-        console.print(f"[{number}/{len(sources)}] {source.stem}")
-        update_notebook(source, rerun=True, fresh=fresh)
+    book = Book.at(folder)
+    rerun_notebooks([book.chapter(name) for name in chapter or book.written], fresh=fresh)

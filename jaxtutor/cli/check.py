@@ -15,8 +15,8 @@ def check(
     timeout: Annotated[float, typer.Option(min=1, help="Seconds for each notebook.")] = 180,
 ) -> None:
     """Run saved notebooks and report their exercises. The files are never changed."""
-    from jaxtutor.marking.run import mark_notebook
-    from jaxtutor.marking.saved import find_notebooks
+    from jaxtutor.submissions.run import mark_notebook
+    from jaxtutor.submissions.saved import find_notebooks
 
     progress = sys.stderr if as_json else sys.stdout
     notebooks, results = find_notebooks(paths), []

@@ -19,7 +19,7 @@ NO_MATCH = (
     "No match. The error may have nothing to do with JAX. If it has, give the whole traceback, "
     "or describe the symptom in a few words."
 )
-FIELDS = ("id", "title", "topic", "symptom", "cause", "fix", "chapter", "section", "caveat")
+FIELDS = ("id", "title", "topic", "symptom", "cause", "fix", "caveat")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -65,6 +65,7 @@ def _read(file: Path | None, limit: int) -> bytes:
 
 def _record(entry: "Entry") -> dict[str, str]:
     record = {field: getattr(entry, field) for field in FIELDS}
+    record |= {"chapter": entry.lesson.chapter.name, "section": entry.lesson.heading}
     return record | {"reproduction": entry.broken, "fixed_code": entry.fixed}
 
 

@@ -1,11 +1,14 @@
-"""`jaxtutor serve` and `pdf`: two ways to read a built site."""
+"""`jaxtutor serve` and `pdf`: two ways to read the site."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from jaxtutor.cli.book import BookFolder
+from jaxtutor.problem import Problem
+from jaxtutor.structure import Book
 
 
 def serve(
@@ -13,9 +16,19 @@ def serve(
     live: Annotated[bool, typer.Option("--live", help="Edit and run cells in the page.")] = False,
     port: Annotated[int, typer.Option(min=0, max=65535, help="If busy, another is used.")] = 8000,
 ) -> None:
-    """Serve the built site on this computer only."""
+    """Serve the book on this computer only. Unless it is built, pages show stored outputs."""
     from jaxtutor.serve.server import serve_site
+    from jaxtutor.site.stamp import is_current
 
+    if (book := Book(folder.resolve())).exists and not is_current(book):
+        from jaxtutor.site.build import show_stored
+
+        try:
+            show_stored(book)
+        except Problem as problem:
+            if not (book.site / "index.html").is_file():
+                raise
+            print(f"jaxtutor: {problem}\nShowing the pages that were made before.", file=sys.stderr)
     serve_site(folder, port, live)
 
 

@@ -7,6 +7,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from jaxtutor.structure import Section, packaged_book
+
 TOPICS = Path(__file__).parent / "topics"
 IMPORTS = {"jax": "import jax", "jnp": "import jax.numpy as jnp", "np": "import numpy as np"}
 # The ways in which Python and JAX report that a module has lost a name.
@@ -30,8 +32,7 @@ class Entry:
     symptom: str
     cause: str
     fix: str
-    chapter: str
-    section: str
+    section: str  # Where it is taught, as "03_jit#the-cache-key".
     messages: tuple[str, ...]
     asks: tuple[str, ...]
     broken: str = ""
@@ -55,9 +56,8 @@ class Entry:
         return f"{untested}: {self.not_reproduced}."
 
     @property
-    def lesson(self) -> str:
-        """Where the book teaches it, in words."""
-        return f'chapter {int(self.chapter[:2])}, "{self.section}"'
+    def lesson(self) -> Section:
+        return packaged_book().section(self.section)
 
 
 @cache

@@ -36,7 +36,7 @@ def known_slope(f: Fn, x: np.ndarray | float) -> np.ndarray | float:
 
 class SlopeAt(Exercise):
     name = "slope_at"
-    section = "01_first_steps: Your first derivative"
+    section = "01_first_steps#your-first-derivative"
     stub = """
         from collections.abc import Callable
 
@@ -83,7 +83,7 @@ class SlopeAt(Exercise):
 
 class CosineSimilarity(Exercise):
     name = "cosine_similarity"
-    section = "01_first_steps: From `np` to `jnp`"
+    section = "01_first_steps#from-np-to-jnp"
     stub = """
         def cosine_similarity(a: jax.Array, b: jax.Array) -> jax.Array:
             lengths = np.linalg.norm(a) * np.linalg.norm(b)
@@ -123,7 +123,7 @@ class CosineSimilarity(Exercise):
 
 class NewtonStep(Exercise):
     name = "newton_step"
-    section = "01_first_steps: Downhill with `grad`"
+    section = "01_first_steps#downhill-with-grad"
     stub = """
         from collections.abc import Callable
 
@@ -165,7 +165,7 @@ class NewtonStep(Exercise):
 
 class SlopesAlong(Exercise):
     name = "slopes_along"
-    section = "01_first_steps: Many guesses with `vmap`"
+    section = "01_first_steps#many-guesses-with-vmap"
     stub = """
         from collections.abc import Callable
 
@@ -203,7 +203,7 @@ class SlopesAlong(Exercise):
 
 class FitCooling(Exercise):
     name = "fit_cooling"
-    section = "01_first_steps: Downhill with `grad`"
+    section = "01_first_steps#downhill-with-grad"
     stub = """
         def fit_cooling(times: jax.Array, warmth: jax.Array) -> jax.Array:
             raise NotImplementedError

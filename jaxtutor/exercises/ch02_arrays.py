@@ -9,7 +9,7 @@ from jaxtutor.grading.values import expect_jittable, expect_values, seeded_norma
 
 class SetFirst(Exercise):
     name = "set_first"
-    section = "02_arrays: Updating with `.at`"
+    section = "02_arrays#updating-with-at"
     stub = """
         def set_first(x: jax.Array, value: float) -> jax.Array:
             raise NotImplementedError  # Replace this line with your answer.
@@ -50,7 +50,7 @@ class SetFirst(Exercise):
 
 class GroupMeans(Exercise):
     name = "group_means"
-    section = "02_arrays: Repeated indices"
+    section = "02_arrays#repeated-indices"
     stub = """
         def group_means(values: jax.Array, groups: jax.Array, count: int) -> jax.Array:
             raise NotImplementedError
@@ -115,7 +115,7 @@ class GroupMeans(Exercise):
 
 class LookUp(Exercise):
     name = "look_up"
-    section = "02_arrays: Past the end of an array"
+    section = "02_arrays#past-the-end-of-an-array"
     stub = """
         def look_up(table: jax.Array, ids: jax.Array) -> jax.Array:
             return table[ids]
@@ -153,7 +153,7 @@ class LookUp(Exercise):
 
 class Brighten(Exercise):
     name = "brighten"
-    section = "02_arrays: When types mix"
+    section = "02_arrays#when-types-mix"
     stub = """
         def brighten(image: jax.Array, amount: int) -> jax.Array:
             return jnp.clip(image + amount, 0, 255)
@@ -193,7 +193,7 @@ class Brighten(Exercise):
 
 class Occupancy(Exercise):
     name = "occupancy"
-    section = "02_arrays: Repeated indices"
+    section = "02_arrays#repeated-indices"
     stub = """
         def occupancy(starts: jax.Array, stops: jax.Array, length: int) -> jax.Array:
             raise NotImplementedError

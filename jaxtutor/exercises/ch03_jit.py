@@ -18,7 +18,7 @@ from jaxtutor.grading.verdict import Failure
 
 class Rescale(Exercise):
     name = "rescale"
-    section = "03_jit: One program in place of many"
+    section = "03_jit#one-program-in-place-of-many"
     stub = """
         def rescale(x: jax.Array) -> jax.Array:
             shifted = x - x.min()
@@ -78,7 +78,7 @@ class Rescale(Exercise):
 
 class JitAbs(Exercise):
     name = "jit_abs"
-    section = "03_jit: What a tracer cannot tell you"
+    section = "03_jit#what-a-tracer-cannot-tell-you"
     stub = """
         def jit_abs(x: jax.Array) -> jax.Array:
             if x < 0:
@@ -119,7 +119,7 @@ class JitAbs(Exercise):
 
 class Gram(Exercise):
     name = "gram"
-    section = "03_jit: Static arguments"
+    section = "03_jit#static-arguments"
     stub = """
         def gram(size: int) -> jax.Array:
             raise NotImplementedError
@@ -202,7 +202,7 @@ class Gram(Exercise):
 
 class Ramp(Exercise):
     name = "ramp"
-    section = "03_jit: Static arguments"
+    section = "03_jit#static-arguments"
     stub = """
         @jax.jit(static_argnames=("start", "stop", "count"))
         def ramp(start: float, stop: float, count: int) -> jax.Array:
@@ -254,7 +254,7 @@ class Ramp(Exercise):
 
 class Shrink(Exercise):
     name = "shrink"
-    section = "03_jit: Globals, closures and methods"
+    section = "03_jit#globals-closures-and-methods"
     stub = """
         def shrink(x: jax.Array, amount: float) -> jax.Array:
             @jax.jit
@@ -323,7 +323,7 @@ class Shrink(Exercise):
 
 class BucketedStd(Exercise):
     name = "bucketed_std"
-    section = "03_jit: When the shape keeps changing"
+    section = "03_jit#when-the-shape-keeps-changing"
     stub = """
         @jax.jit
         def bucketed_std(x: np.ndarray) -> jax.Array:

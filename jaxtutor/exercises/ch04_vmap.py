@@ -15,7 +15,7 @@ from jaxtutor.grading.verdict import Failure
 
 class BatchedDot(Exercise):
     name = "batched_dot"
-    section = "04_vmap: Five ways to take 500 dot products"
+    section = "04_vmap#five-ways-to-take-500-dot-products"
     stub = """
         def batched_dot(a: jax.Array, b: jax.Array) -> jax.Array:
             raise NotImplementedError
@@ -63,7 +63,7 @@ class BatchedDot(Exercise):
 
 class ResampleChannels(Exercise):
     name = "resample_channels"
-    section = "04_vmap: Choosing the axes"
+    section = "04_vmap#choosing-the-axes"
     stub = """
         def resample_channels(wanted: jax.Array, times: jax.Array, data: jax.Array) -> jax.Array:
             return jax.vmap(jnp.interp)(wanted, times, data)
@@ -115,7 +115,7 @@ class ResampleChannels(Exercise):
 
 class ScoreModels(Exercise):
     name = "score_models"
-    section = "04_vmap: Dictionaries and keywords"
+    section = "04_vmap#dictionaries-and-keywords"
     stub = """
         def score(model: dict, x: jax.Array) -> jax.Array:
             return jnp.tanh(model["weights"] @ x + model["bias"])
@@ -185,7 +185,7 @@ class ScoreModels(Exercise):
 
 class PairTable(Exercise):
     name = "pair_table"
-    section = "04_vmap: Every pair, by nesting"
+    section = "04_vmap#every-pair-by-nesting"
     stub = """
         from collections.abc import Callable
 
@@ -254,7 +254,7 @@ class PairTable(Exercise):
 
 class MedianToOthers(Exercise):
     name = "median_to_others"
-    section = "04_vmap: The price is memory"
+    section = "04_vmap#the-price-is-memory"
     stub = """
         def median_to_others(points: jax.Array) -> jax.Array:
             raise NotImplementedError

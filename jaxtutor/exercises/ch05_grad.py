@@ -17,7 +17,7 @@ from jaxtutor.grading.verdict import Failure, describe_value
 
 class SlopesAt(Exercise):
     name = "slopes_at"
-    section = "05_grad: The slope of a function"
+    section = "05_grad#the-slope-of-a-function"
     stub = """
         from collections.abc import Callable
 
@@ -81,7 +81,7 @@ class SlopesAt(Exercise):
 
 class LineStep(Exercise):
     name = "line_step"
-    section = "05_grad: The value, other arguments and extra results"
+    section = "05_grad#the-value-other-arguments-and-extra-results"
     stub = """
         def line_step(line: dict, x: jax.Array, y: jax.Array, rate: float) -> tuple:
             raise NotImplementedError
@@ -181,7 +181,7 @@ class LineStep(Exercise):
 
 class HessianTimes(Exercise):
     name = "hessian_times"
-    section = "05_grad: Forwards and backwards"
+    section = "05_grad#forwards-and-backwards"
     stub = """
         from collections.abc import Callable
 
@@ -253,7 +253,7 @@ class HessianTimes(Exercise):
 
 class ClippedGradient(Exercise):
     name = "clipped_gradient"
-    section = "05_grad: A gradient for each example"
+    section = "05_grad#a-gradient-for-each-example"
     stub = """
         def clipped_gradient(w: jax.Array, xs: jax.Array, ys: jax.Array, limit: float) -> jax.Array:
             raise NotImplementedError
@@ -330,7 +330,7 @@ class ClippedGradient(Exercise):
 
 class SafeNorm(Exercise):
     name = "safe_norm"
-    section = "05_grad: When the gradient is NaN"
+    section = "05_grad#when-the-gradient-is-nan"
     stub = """
         def safe_norm(x: jax.Array) -> jax.Array:
             return jnp.sqrt(jnp.sum(x**2))
@@ -414,7 +414,7 @@ class SafeNorm(Exercise):
 
 class SolveGrowth(Exercise):
     name = "solve_growth"
-    section = "05_grad: Supplying a derivative yourself"
+    section = "05_grad#supplying-a-derivative-yourself"
     stub = """
         def solve_growth(y: jax.Array) -> jax.Array:
             x, step = 0.0, 2.0

@@ -37,7 +37,7 @@ def expect_independent_normals(samples: np.ndarray) -> None:
 
 class ThreeDraws(Exercise):
     name = "three_draws"
-    section = "06_random: Splitting a key"
+    section = "06_random#splitting-a-key"
     stub = """
         def three_draws(key: jax.Array) -> jax.Array:
             raise NotImplementedError
@@ -106,7 +106,7 @@ class ThreeDraws(Exercise):
 
 class RollDice(Exercise):
     name = "roll_dice"
-    section = "06_random: What reuse does to an answer"
+    section = "06_random#what-reuse-does-to-an-answer"
     stub = """
         def roll_dice(key: jax.Array, count: int) -> jax.Array:
             red = jax.random.randint(key, (count,), 1, 6)
@@ -159,7 +159,7 @@ class RollDice(Exercise):
 
 class ShuffleTogether(Exercise):
     name = "shuffle_together"
-    section = "06_random: A key gives one answer"
+    section = "06_random#a-key-gives-one-answer"
     stub = """
         def shuffle_together(
             key: jax.Array, rows: jax.Array, labels: jax.Array
@@ -230,7 +230,7 @@ class ShuffleTogether(Exercise):
 
 class BatchDropout(Exercise):
     name = "batch_dropout"
-    section = "06_random: Keys under `jit` and `vmap`"
+    section = "06_random#keys-under-jit-and-vmap"
     stub = """
         def batch_dropout(key: jax.Array, batch: jax.Array) -> jax.Array:
             def dropout(row: jax.Array) -> jax.Array:
@@ -296,7 +296,7 @@ class BatchDropout(Exercise):
 
 class NoiseById(Exercise):
     name = "noise_by_id"
-    section = "06_random: A key for each step, with `fold_in`"
+    section = "06_random#a-key-for-each-step-with-fold-in"
     stub = """
         def noise_by_id(key: jax.Array, ids: jax.Array) -> jax.Array:
             raise NotImplementedError
@@ -350,7 +350,7 @@ class NoiseById(Exercise):
 
 class BootstrapError(Exercise):
     name = "bootstrap_error"
-    section = "06_random: An estimate with error bars"
+    section = "06_random#an-estimate-with-error-bars"
     stub = """
         def bootstrap_error(key: jax.Array, data: jax.Array, repeats: int) -> jax.Array:
             raise NotImplementedError

@@ -25,7 +25,7 @@ def showers(seed: int, days: int) -> np.ndarray:
 
 class WaterBill(Exercise):
     name = "water_bill"
-    section = "07_control_flow: Choosing a value with `where`"
+    section = "07_control_flow#choosing-a-value-with-where"
     stub = """
         def water_bill(used: jax.Array) -> jax.Array:
             if used <= 10:
@@ -79,7 +79,7 @@ class WaterBill(Exercise):
 
 class LongestDrySpell(Exercise):
     name = "longest_dry_spell"
-    section = "07_control_flow: Loops with `scan`"
+    section = "07_control_flow#loops-with-scan"
     stub = """
         def longest_dry_spell(rain: jax.Array) -> jax.Array:
             spell = longest = 0
@@ -159,7 +159,7 @@ class LongestDrySpell(Exercise):
 
 class CollatzSteps(Exercise):
     name = "collatz_steps"
-    section = "07_control_flow: Loops that decide when to stop"
+    section = "07_control_flow#loops-that-decide-when-to-stop"
     stub = """
         def collatz_steps(n: jax.Array) -> jax.Array:
             raise NotImplementedError
@@ -227,7 +227,7 @@ class CollatzSteps(Exercise):
 
 class Cooled(Exercise):
     name = "cooled"
-    section = "07_control_flow: Gradients through loops"
+    section = "07_control_flow#gradients-through-loops"
     stub = """
         def cooled(heat: jax.Array, minutes: jax.Array) -> jax.Array:
             def minute(i: jax.Array, heat: jax.Array) -> jax.Array:
@@ -295,7 +295,7 @@ class Cooled(Exercise):
 
 class StormTotals(Exercise):
     name = "storm_totals"
-    section = "07_control_flow: A loop in parallel, with `associative_scan`"
+    section = "07_control_flow#a-loop-in-parallel-with-associative-scan"
     stub = """
         def storm_totals(rain: jax.Array) -> jax.Array:
             raise NotImplementedError
@@ -366,7 +366,7 @@ class StormTotals(Exercise):
 
 class WetMedian(Exercise):
     name = "wet_median"
-    section = "07_control_flow: When the shape depends on the data"
+    section = "07_control_flow#when-the-shape-depends-on-the-data"
     stub = """
         def wet_median(rain: jax.Array) -> jax.Array:
             return jnp.median(rain[rain > 0])

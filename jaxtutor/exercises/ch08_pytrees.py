@@ -13,7 +13,7 @@ from jaxtutor.grading.verdict import Failure, describe_value
 
 class TreeSize(Exercise):
     name = "tree_size"
-    section = "08_pytrees: Leaves and structure"
+    section = "08_pytrees#leaves-and-structure"
     stub = """
         def tree_size(tree: object) -> int:
             raise NotImplementedError
@@ -58,7 +58,7 @@ class TreeSize(Exercise):
 
 class ClipTree(Exercise):
     name = "clip_tree"
-    section = "08_pytrees: One function for every leaf"
+    section = "08_pytrees#one-function-for-every-leaf"
     stub = """
         def clip_tree(tree: object, limit: float) -> object:
             raise NotImplementedError
@@ -129,7 +129,7 @@ class ClipTree(Exercise):
 
 class ShrinkWeights(Exercise):
     name = "shrink_weights"
-    section = "08_pytrees: Paths: knowing which leaf you hold"
+    section = "08_pytrees#paths-knowing-which-leaf-you-hold"
     stub = """
         def shrink_weights(params: object, factor: float) -> object:
             raise NotImplementedError
@@ -197,7 +197,7 @@ class ShrinkWeights(Exercise):
 
 class UnstackTree(Exercise):
     name = "unstack_tree"
-    section = "08_pytrees: A batch of trees is a tree of batches"
+    section = "08_pytrees#a-batch-of-trees-is-a-tree-of-batches"
     stub = """
         def unstack_tree(tree: object) -> list:
             raise NotImplementedError
@@ -249,7 +249,7 @@ class UnstackTree(Exercise):
 
 class MakePooler(Exercise):
     name = "make_pooler"
-    section = "08_pytrees: Your own classes"
+    section = "08_pytrees#your-own-classes"
     stub = """
         from dataclasses import dataclass
 
@@ -335,7 +335,7 @@ class MakePooler(Exercise):
 
 class TrackBest(Exercise):
     name = "track_best"
-    section = "08_pytrees: Where state goes"
+    section = "08_pytrees#where-state-goes"
     stub = """
         def track_best(state: dict, params: object, loss: jax.Array) -> dict:
             raise NotImplementedError

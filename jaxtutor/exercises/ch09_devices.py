@@ -21,7 +21,7 @@ from jaxtutor.grading.verdict import Failure
 
 class PutBeside(Exercise):
     name = "put_beside"
-    section = "09_devices: Where an array lives"
+    section = "09_devices#where-an-array-lives"
     stub = """
         def put_beside(params: dict, x: jax.Array) -> dict:
             raise NotImplementedError
@@ -60,7 +60,7 @@ class PutBeside(Exercise):
 
 class AverageAcross(Exercise):
     name = "average_across"
-    section = "09_devices: Computation follows the data"
+    section = "09_devices#computation-follows-the-data"
     stub = """
         def average_across(arrays: list[jax.Array]) -> jax.Array:
             return sum(arrays) / len(arrays)
@@ -101,7 +101,7 @@ class AverageAcross(Exercise):
 
 class ClipAndCentre(Exercise):
     name = "clip_and_centre"
-    section = "09_devices: Catching hidden transfers"
+    section = "09_devices#catching-hidden-transfers"
     stub = """
         def clip_and_centre(x: jax.Array) -> jax.Array:
             clipped = np.clip(x, -1.0, 1.0)
@@ -174,7 +174,7 @@ class ClipAndCentre(Exercise):
 
 class LossHistory(Exercise):
     name = "loss_history"
-    section = "09_devices: Python runs ahead"
+    section = "09_devices#python-runs-ahead"
     stub = """
         from collections.abc import Callable
 
@@ -279,7 +279,7 @@ class LossHistory(Exercise):
 
 class ExactProjection(Exercise):
     name = "exact_projection"
-    section = "09_devices: The same product, a different answer"
+    section = "09_devices#the-same-product-a-different-answer"
     stub = """
         def exact_projection(points: jax.Array, basis: jax.Array) -> jax.Array:
             return (points @ basis) @ basis.T

@@ -37,7 +37,7 @@ def split_by_rows(x: np.ndarray) -> jax.Array:
 
 class ShardBatch(Exercise):
     name = "shard_batch"
-    section = "10_sharding: One array on many devices"
+    section = "10_sharding#one-array-on-many-devices"
     stub = """
         def shard_batch(batch: dict, mesh: jax.sharding.Mesh) -> dict:
             raise NotImplementedError
@@ -95,7 +95,7 @@ class ShardBatch(Exercise):
 
 class ShardedCovariance(Exercise):
     name = "sharded_covariance"
-    section = "10_sharding: What the devices say to each other"
+    section = "10_sharding#what-the-devices-say-to-each-other"
     stub = """
         def sharded_covariance(x: jax.Array) -> jax.Array:
             x = jax.reshard(x, jax.P())
@@ -163,7 +163,7 @@ class ShardedCovariance(Exercise):
 
 class SplitWeights(Exercise):
     name = "split_weights"
-    section = "10_sharding: A training step on every device"
+    section = "10_sharding#a-training-step-on-every-device"
     stub = """
         def split_weights(w1: jax.Array, w2: jax.Array) -> tuple[jax.Array, jax.Array]:
             raise NotImplementedError
@@ -218,7 +218,7 @@ class SplitWeights(Exercise):
 
 class ShardedCumsum(Exercise):
     name = "sharded_cumsum"
-    section = "10_sharding: Writing one device's program"
+    section = "10_sharding#writing-one-device-s-program"
     stub = """
         def sharded_cumsum(x: jax.Array) -> jax.Array:
             raise NotImplementedError
@@ -286,7 +286,7 @@ class ShardedCumsum(Exercise):
 
 class PortedGradient(Exercise):
     name = "ported_gradient"
-    section = "10_sharding: Porting `pmap` code"
+    section = "10_sharding#porting-pmap-code"
     stub = """
         @jax.shard_map(in_specs=(jax.P(), jax.P("data"), jax.P("data")), out_specs=jax.P())
         def ported_gradient(w: jax.Array, x: jax.Array, y: jax.Array) -> jax.Array:

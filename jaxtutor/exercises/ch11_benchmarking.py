@@ -73,7 +73,7 @@ class PretendArray:
 
 class Stopwatch(Exercise):
     name = "stopwatch"
-    section = "11_benchmarking: Wait for the answer"
+    section = "11_benchmarking#wait-for-the-answer"
     stub = """
         from collections.abc import Callable
 
@@ -153,7 +153,7 @@ class Stopwatch(Exercise):
 
 class SteadyTime(Exercise):
     name = "steady_time"
-    section = "11_benchmarking: Measure more than once"
+    section = "11_benchmarking#measure-more-than-once"
     stub = """
         from collections.abc import Callable
 
@@ -230,7 +230,7 @@ class SteadyTime(Exercise):
 
 class FairSpeedup(Exercise):
     name = "fair_speedup"
-    section = "11_benchmarking: A fair race"
+    section = "11_benchmarking#a-fair-race"
     stub = """
         from collections.abc import Callable
 
@@ -316,7 +316,7 @@ class FairSpeedup(Exercise):
 
 class CostModel(Exercise):
     name = "cost_model"
-    section = "11_benchmarking: The size sweep"
+    section = "11_benchmarking#the-size-sweep"
     stub = """
         def cost_model(elements: np.ndarray, seconds: np.ndarray) -> tuple[float, float]:
             raise NotImplementedError
@@ -381,7 +381,7 @@ class CostModel(Exercise):
 
 class CountZeros(Exercise):
     name = "count_zeros"
-    section = "11_benchmarking: When your arrays are small"
+    section = "11_benchmarking#when-your-arrays-are-small"
     stub = """
         def count_zeros(xs: jax.Array) -> jax.Array:
             counts = []

@@ -16,7 +16,7 @@ def seeded_pixels(seed: int, *shape: int) -> np.ndarray:
 
 class FromOpencv(Exercise):
     name = "from_opencv"
-    section = "12_images: From a file to the device"
+    section = "12_images#from-a-file-to-the-device"
     stub = """
         def from_opencv(bgr: jax.Array) -> jax.Array:
             raise NotImplementedError
@@ -58,7 +58,7 @@ class FromOpencv(Exercise):
 
 class FadeThrough(Exercise):
     name = "fade_through"
-    section = "12_images: Soft light"
+    section = "12_images#soft-light"
     stub = """
         def fade_through(before: jax.Array, after: jax.Array, mask: jax.Array) -> jax.Array:
             return (before + mask * (after - before)).astype(jnp.uint8)
@@ -116,7 +116,7 @@ class FadeThrough(Exercise):
 
 class BoxBlur(Exercise):
     name = "box_blur"
-    section = "12_images: Blur"
+    section = "12_images#blur"
     stub = """
         def box_blur(plane: jax.Array, radius: int) -> jax.Array:
             (height, width), size = plane.shape, 2 * radius + 1
@@ -205,7 +205,7 @@ class BoxBlur(Exercise):
 
 class StretchEach(Exercise):
     name = "stretch_each"
-    section = "12_images: Many pictures, many colours"
+    section = "12_images#many-pictures-many-colours"
     stub = """
         def stretch_each(pictures: jax.Array) -> jax.Array:
             low, high = pictures.min(), pictures.max()
@@ -270,7 +270,7 @@ class StretchEach(Exercise):
 
 class RecoverFilter(Exercise):
     name = "recover_filter"
-    section = "12_images: Which colour was it?"
+    section = "12_images#which-colour-was-it"
     stub = """
         def recover_filter(plane: jax.Array, filtered: jax.Array) -> jax.Array:
             raise NotImplementedError

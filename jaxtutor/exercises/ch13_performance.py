@@ -21,7 +21,7 @@ def largest_result(equations: list[Any]) -> int:
 
 class LeastTime(Exercise):
     name = "least_time"
-    section = "13_performance: Estimate first"
+    section = "13_performance#estimate-first"
     stub = """
         def least_time(m: int, k: int, n: int, bandwidth: float, flop_rate: float) -> float:
             raise NotImplementedError
@@ -81,7 +81,7 @@ class LeastTime(Exercise):
 
 class ThinProduct(Exercise):
     name = "thin_product"
-    section = "13_performance: Ask the compiler"
+    section = "13_performance#ask-the-compiler"
     stub = """
         def thin_product(U: jax.Array, V: jax.Array, X: jax.Array) -> jax.Array:
             return (jnp.eye(len(U)) + U @ V.T) @ X
@@ -127,7 +127,7 @@ class ThinProduct(Exercise):
 
 class StackFrame(Exercise):
     name = "stack_frame"
-    section = "13_performance: Step 2: reuse the memory"
+    section = "13_performance#step-2-reuse-the-memory"
     stub = """
         def stack_frame(frame: jax.Array, average: jax.Array, count: int) -> jax.Array:
             return average + (frame - average) / (count + 1)
@@ -181,7 +181,7 @@ class StackFrame(Exercise):
 
 class GammaKernel(Exercise):
     name = "gamma_kernel"
-    section = "13_performance: Step 4: do once what can be done once"
+    section = "13_performance#step-4-do-once-what-can-be-done-once"
     stub = """
         def gamma_kernel(gamma: float) -> jax.stages.Wrapped:
             def correct(image: jax.Array) -> jax.Array:
@@ -277,7 +277,7 @@ class GammaKernel(Exercise):
 
 class LongRollout(Exercise):
     name = "long_rollout"
-    section = "13_performance: When memory runs out"
+    section = "13_performance#when-memory-runs-out"
     stub = """
         def long_rollout(x: jax.Array, pushes: jax.Array) -> jax.Array:
             def step(x: jax.Array, push: jax.Array) -> tuple[jax.Array, None]:

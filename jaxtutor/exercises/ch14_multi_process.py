@@ -12,7 +12,7 @@ from jaxtutor.grading.verdict import Failure, describe_value
 
 class ProcessShare(Exercise):
     name = "process_share"
-    section = "14_multi_process: One array from many pieces"
+    section = "14_multi_process#one-array-from-many-pieces"
     stub = """
         def process_share(rows: np.ndarray, count: int, index: int) -> np.ndarray:
             raise NotImplementedError
@@ -57,7 +57,7 @@ class ProcessShare(Exercise):
 
 class LoadSharded(Exercise):
     name = "load_sharded"
-    section = "14_multi_process: One array from many pieces"
+    section = "14_multi_process#one-array-from-many-pieces"
     stub = """
         from collections.abc import Callable
 
@@ -138,7 +138,7 @@ class LoadSharded(Exercise):
 
 class PaddedMean(Exercise):
     name = "padded_mean"
-    section = "14_multi_process: The same step on two processes"
+    section = "14_multi_process#the-same-step-on-two-processes"
     stub = """
         @jax.shard_map(in_specs=jax.P("data"), out_specs=jax.P())
         def padded_mean(losses: jax.Array, real: jax.Array) -> jax.Array:
@@ -206,7 +206,7 @@ class PaddedMean(Exercise):
 
 class EpochShare(Exercise):
     name = "epoch_share"
-    section = "14_multi_process: When the processes disagree"
+    section = "14_multi_process#when-the-processes-disagree"
     stub = """
         def epoch_share(key: jax.Array, epoch: int, size: int, count: int, index: int) -> jax.Array:
             key = jax.random.fold_in(jax.random.fold_in(key, epoch), index)
@@ -277,7 +277,7 @@ class EpochShare(Exercise):
 
 class TrainAndSave(Exercise):
     name = "train_and_save"
-    section = "14_multi_process: When one of them stops"
+    section = "14_multi_process#when-one-of-them-stops"
     stub = """
         from collections.abc import Callable
 

@@ -12,7 +12,7 @@ from jaxtutor.grading.verdict import Failure, describe_value
 
 class HeaterPower(Exercise):
     name = "heater_power"
-    section = "15_pitfalls: Branching on a tracer"
+    section = "15_pitfalls#branching-on-a-tracer"
     stub = """
         def heater_power(celsius: jax.Array, target: float, window_open: jax.Array) -> jax.Array:
             allowed = not window_open or celsius < 5
@@ -56,7 +56,7 @@ class HeaterPower(Exercise):
 
 class RmsAbove(Exercise):
     name = "rms_above"
-    section = "15_pitfalls: Shapes that depend on the data"
+    section = "15_pitfalls#shapes-that-depend-on-the-data"
     stub = """
         def rms_above(x: jax.Array, threshold: float) -> jax.Array:
             return jnp.sqrt(jnp.mean(x[x > threshold] ** 2))
@@ -95,7 +95,7 @@ class RmsAbove(Exercise):
 
 class JitterAndDrop(Exercise):
     name = "jitter_and_drop"
-    section = "15_pitfalls: Reusing a key"
+    section = "15_pitfalls#reusing-a-key"
     stub = """
         def jitter_and_drop(key: jax.Array, x: jax.Array) -> jax.Array:
             noisy = x + jax.random.normal(key, x.shape)
@@ -151,7 +151,7 @@ class JitterAndDrop(Exercise):
 
 class RingWrite(Exercise):
     name = "ring_write"
-    section = "15_pitfalls: Indices out of bounds"
+    section = "15_pitfalls#indices-out-of-bounds"
     stub = """
         def ring_write(log: jax.Array, count: jax.Array, value: jax.Array) -> tuple:
             return log.at[count].set(value), count + 1
@@ -197,7 +197,7 @@ class RingWrite(Exercise):
 
 class SmoothMaximum(Exercise):
     name = "smooth_maximum"
-    section = "15_pitfalls: The loss becomes NaN"
+    section = "15_pitfalls#the-loss-becomes-nan"
     stub = """
         def smooth_maximum(x: jax.Array, sharpness: float) -> jax.Array:
             return jnp.log(jnp.sum(jnp.exp(sharpness * x))) / sharpness
@@ -246,7 +246,7 @@ class SmoothMaximum(Exercise):
 
 class PositiveGeomean(Exercise):
     name = "positive_geomean"
-    section = "15_pitfalls: NaN gradients through where"
+    section = "15_pitfalls#nan-gradients-through-where"
     stub = """
         def positive_geomean(x: jax.Array) -> jax.Array:
             positive = x[x > 0]

@@ -15,7 +15,7 @@ from jaxtutor.grading.verdict import Failure, describe_value
 
 class ReportLarge(Exercise):
     name = "report_large"
-    section = "16_debugging: Look at the values"
+    section = "16_debugging#look-at-the-values"
     stub = """
         from collections.abc import Callable
 
@@ -80,7 +80,7 @@ class ReportLarge(Exercise):
 
 class ResultBytes(Exercise):
     name = "result_bytes"
-    section = "16_debugging: Check the shapes"
+    section = "16_debugging#check-the-shapes"
     stub = """
         from collections.abc import Callable
 
@@ -150,7 +150,7 @@ class ResultBytes(Exercise):
 
 class BadLeaves(Exercise):
     name = "bad_leaves"
-    section = "16_debugging: Trap the NaNs"
+    section = "16_debugging#trap-the-nans"
     stub = """
         def bad_leaves(tree: object) -> list[str]:
             raise NotImplementedError
@@ -205,7 +205,7 @@ class BadLeaves(Exercise):
 
 class CheckedShares(Exercise):
     name = "checked_shares"
-    section = "16_debugging: Checks that run with the program"
+    section = "16_debugging#checks-that-run-with-the-program"
     stub = """
         from jax.experimental import checkify
 
@@ -268,7 +268,7 @@ class CheckedShares(Exercise):
 
 class DescendToLine(Exercise):
     name = "descend_to_line"
-    section = "16_debugging: A broken training loop"
+    section = "16_debugging#a-broken-training-loop"
     stub = """
         def descend_to_line(x: jax.Array, y: jax.Array) -> jax.Array:
             def loss(line: jax.Array) -> jax.Array:

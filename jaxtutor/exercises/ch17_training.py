@@ -26,7 +26,7 @@ def reference_log_softmax(logits: np.ndarray) -> np.ndarray:
 
 class CrossEntropy(Exercise):
     name = "cross_entropy"
-    section = "17_training: A network is a list of arrays"
+    section = "17_training#a-network-is-a-list-of-arrays"
     stub = """
         def cross_entropy(logits: jax.Array, labels: jax.Array) -> jax.Array:
             probabilities = jnp.exp(logits) / jnp.exp(logits).sum(axis=1, keepdims=True)
@@ -96,7 +96,7 @@ class CrossEntropy(Exercise):
 
 class ShuffledBatches(Exercise):
     name = "shuffled_batches"
-    section = "17_training: One step, then an epoch"
+    section = "17_training#one-step-then-an-epoch"
     stub = """
         def shuffled_batches(
             key: jax.Array, x: jax.Array, y: jax.Array, size: int
@@ -193,7 +193,7 @@ class ShuffledBatches(Exercise):
 
 class OptaxEpoch(Exercise):
     name = "optax_epoch"
-    section = "17_training: Optax"
+    section = "17_training#optax"
     stub = """
         from collections.abc import Callable
         from typing import Any
@@ -299,7 +299,7 @@ class OptaxEpoch(Exercise):
 
 class EnsembleVote(Exercise):
     name = "ensemble_vote"
-    section = "17_training: Five networks at once"
+    section = "17_training#five-networks-at-once"
     stub = """
         from collections.abc import Callable
         from typing import Any
@@ -377,7 +377,7 @@ class EnsembleVote(Exercise):
 
 class CarryOn(Exercise):
     name = "carry_on"
-    section = "17_training: Stop, save and resume"
+    section = "17_training#stop-save-and-resume"
     stub = """
         from collections.abc import Callable
 

@@ -13,7 +13,7 @@ from jaxtutor.grading.verdict import Failure, describe_value
 
 class PortStandardise(Exercise):
     name = "port_standardise"
-    section = "18_from_pytorch: Same name, different answer"
+    section = "18_from_pytorch#same-name-different-answer"
     stub = """
         def port_standardise(x: jax.Array) -> jax.Array:
             raise NotImplementedError
@@ -47,7 +47,7 @@ class PortStandardise(Exercise):
 
 class PortBackward(Exercise):
     name = "port_backward"
-    section = "18_from_pytorch: A tape and a trace"
+    section = "18_from_pytorch#a-tape-and-a-trace"
     stub = """
         def port_backward(
             w: jax.Array, now: jax.Array, later: jax.Array, reward: jax.Array
@@ -116,7 +116,7 @@ class PortBackward(Exercise):
 
 class PortBatchNorm(Exercise):
     name = "port_batch_norm"
-    section = "18_from_pytorch: A module is a pytree and a function"
+    section = "18_from_pytorch#a-module-is-a-pytree-and-a-function"
     stub = """
         def port_batch_norm(
             x: jax.Array, mean: jax.Array, var: jax.Array
@@ -188,7 +188,7 @@ class PortBatchNorm(Exercise):
 
 class PortFlattened(Exercise):
     name = "port_flattened"
-    section = "18_from_pytorch: Weight layouts"
+    section = "18_from_pytorch#weight-layouts"
     stub = """
         def port_flattened(weight: jax.Array, channels: int, height: int, width: int) -> jax.Array:
             return weight.T
@@ -246,7 +246,7 @@ class PortFlattened(Exercise):
 
 class PortDropout(Exercise):
     name = "port_dropout"
-    section = "18_from_pytorch: Seeds"
+    section = "18_from_pytorch#seeds"
     stub = """
         def port_dropout(key: jax.Array, x: jax.Array, rate: float) -> jax.Array:
             raise NotImplementedError
@@ -303,7 +303,7 @@ class PortDropout(Exercise):
 
 class PortRecurrence(Exercise):
     name = "port_recurrence"
-    section = "18_from_pytorch: `torch.compile` and `jit`"
+    section = "18_from_pytorch#torch-compile-and-jit"
     stub = """
         def port_recurrence(weight_ih: jax.Array, weight_hh: jax.Array, xs: jax.Array) -> jax.Array:
             h, states = jnp.zeros(len(weight_hh)), []

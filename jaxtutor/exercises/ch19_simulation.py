@@ -14,7 +14,7 @@ from jaxtutor.grading.verdict import Failure, describe_value
 
 class Trajectory(Exercise):
     name = "trajectory"
-    section = "19_simulation: From an equation to a loop"
+    section = "19_simulation#from-an-equation-to-a-loop"
     stub = """
         from collections.abc import Callable
 
@@ -88,7 +88,7 @@ class Trajectory(Exercise):
 
 class MidpointStep(Exercise):
     name = "midpoint_step"
-    section = "19_simulation: Is it right?"
+    section = "19_simulation#is-it-right"
     stub = """
         from collections.abc import Callable
 
@@ -140,7 +140,7 @@ class MidpointStep(Exercise):
 
 class ForecastHorizon(Exercise):
     name = "forecast_horizon"
-    section = "19_simulation: Four thousand futures"
+    section = "19_simulation#four-thousand-futures"
     stub = """
         from collections.abc import Callable
 
@@ -270,7 +270,7 @@ class ForecastHorizon(Exercise):
 
 class InsulatedHeat(Exercise):
     name = "insulated_heat"
-    section = "19_simulation: Heat in a rod"
+    section = "19_simulation#heat-in-a-rod"
     stub = """
         def insulated_heat(u: jax.Array, alpha: float) -> jax.Array:
             return alpha * (jnp.roll(u, 1) - 2 * u + jnp.roll(u, -1))
@@ -322,7 +322,7 @@ class InsulatedHeat(Exercise):
 
 class FitDrag(Exercise):
     name = "fit_drag"
-    section = "19_simulation: Which metal is it?"
+    section = "19_simulation#which-metal-is-it"
     stub = """
         def fit_drag(speeds: jax.Array) -> jax.Array:
             raise NotImplementedError

@@ -18,7 +18,7 @@ def numpy_softmax(scores: np.ndarray) -> np.ndarray:
 
 class CausalAttention(Exercise):
     name = "causal_attention"
-    section = "20_language_model: Attention"
+    section = "20_language_model#attention"
     stub = """
         def causal_attention(q: jax.Array, k: jax.Array, v: jax.Array) -> jax.Array:
             scores = q @ k.T / q.shape[1] ** 0.5
@@ -88,7 +88,7 @@ class CausalAttention(Exercise):
 
 class NextTokenLoss(Exercise):
     name = "next_token_loss"
-    section = "20_language_model: The whole model"
+    section = "20_language_model#the-whole-model"
     stub = """
         def next_token_loss(logits: jax.Array, tokens: jax.Array) -> jax.Array:
             raise NotImplementedError
@@ -157,7 +157,7 @@ class NextTokenLoss(Exercise):
 
 class TopKDraw(Exercise):
     name = "top_k_draw"
-    section = "20_language_model: Choosing a token"
+    section = "20_language_model#choosing-a-token"
     stub = """
         def top_k_draw(key: jax.Array, logits: jax.Array, k: int) -> jax.Array:
             raise NotImplementedError
@@ -235,7 +235,7 @@ class TopKDraw(Exercise):
 
 class CachedRead(Exercise):
     name = "cached_read"
-    section = "20_language_model: A cache that never changes shape"
+    section = "20_language_model#a-cache-that-never-changes-shape"
     stub = """
         def cached_read(
             keys: jax.Array,
@@ -322,7 +322,7 @@ class CachedRead(Exercise):
 
 class AfterTheEnd(Exercise):
     name = "after_the_end"
-    section = "20_language_model: The loop as one program"
+    section = "20_language_model#the-loop-as-one-program"
     stub = """
         def after_the_end(tokens: jax.Array, stop: int) -> jax.Array:
             raise NotImplementedError
@@ -373,7 +373,7 @@ class AfterTheEnd(Exercise):
 
 class NeverRepeat(Exercise):
     name = "never_repeat"
-    section = "20_language_model: The loop as one program"
+    section = "20_language_model#the-loop-as-one-program"
     stub = """
         def never_repeat(table: jax.Array, first: int, steps: int) -> jax.Array:
             text = [first]

@@ -10,7 +10,7 @@ class Exercise:
     """One exercise. Notebooks carry only `name`, `section`, `stub` and the methods."""
 
     name: str  # Also the name of the reader's function.
-    section: str  # What to reread, as "02_arrays: The exact heading".
+    section: str  # What to reread, as "02_arrays#the-sections-id".
     stub: str
     hint: str
     solution: str

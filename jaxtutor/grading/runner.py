@@ -1,7 +1,7 @@
 """Running one check from start to finish, whatever the reader's code does."""
 
 import difflib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 
 import jax
@@ -36,16 +36,15 @@ def standard_settings() -> Iterator[None]:
                 jax.config.update(option, before[option])
 
 
-def failed_verdict(exercise: Exercise, failure: Failure) -> Verdict:
+def failed_verdict(exercise: Exercise, failure: Failure, lesson: str) -> Verdict:
     """Lay out a failure: the cause, the evidence and what to reread."""
-    chapter, heading = exercise.section.split(": ", 1)
-    rows = {**failure.evidence, "reread": f'"{heading}" in {chapter}'}
+    rows = {**failure.evidence, "reread": lesson}
     table = "".join(f"\n  {label + ':':10}{text}" for label, text in rows.items())
     message = f"{exercise.name}: not right yet. {failure.cause.strip()}{table}"
     return Verdict(exercise.name, "failed", message)
 
 
-def judge(exercise: Exercise, fn: object) -> Verdict:
+def judge(exercise: Exercise, fn: object, lesson: str = "") -> Verdict:
     """Grade one answer."""
     name = exercise.name
     waiting = Verdict(name, "not_attempted", f"{name}: not attempted yet.")
@@ -62,15 +61,17 @@ def judge(exercise: Exercise, fn: object) -> Verdict:
         with standard_settings():
             exercise.grade(fn)
     except Failure as failure:
-        return failed_verdict(exercise, failure)
+        return failed_verdict(exercise, failure, lesson)
     except (Exception, SystemExit) as error:
         if isinstance(error, NotImplementedError) and not error.args:
             return waiting
-        return failed_verdict(exercise, explain_exception(error))
+        return failed_verdict(exercise, explain_exception(error), lesson)
     return Verdict(name, "passed", f"{name}: passed.")
 
 
-def checker(exercises: Iterable[type[Exercise]]) -> Callable[[str, object], Verdict]:
+def checker(
+    exercises: Iterable[type[Exercise]], lessons: Mapping[str, str]
+) -> Callable[[str, object], Verdict]:
     """Return a `check` function for these exercises."""
     known = {exercise.name: exercise for exercise in exercises}
 
@@ -83,7 +84,7 @@ def checker(exercises: Iterable[type[Exercise]]) -> Callable[[str, object], Verd
             message = f"There is no exercise called {name!r} here. Did you mean {nearest!r}?"
             verdict = Verdict(name, "failed", message)
         else:
-            verdict = judge(known[name](), fn)
+            verdict = judge(known[name](), fn, lessons[known[name].section])
         print(verdict.message)
         return verdict
 

@@ -1,59 +1,108 @@
-"""Running a chapter's notebook on a fresh kernel."""
+"""Running chapters' notebooks, each on a fresh kernel, and several at a time."""
 
+import asyncio
 import copy
-import importlib.util
 import re
 import subprocess
 import tempfile
+import time
+from collections.abc import Callable, Mapping
 
+from jupyter_client.manager import AsyncKernelManager
 from nbclient import NotebookClient
 from nbclient.exceptions import CellExecutionError, CellTimeoutError, DeadKernelError
 from nbformat import NotebookNode
 
+from jaxtutor.notebooks.files import code_cells
+from jaxtutor.notebooks.turns import Turns, chapters_at_once, measures_time
 from jaxtutor.problem import Problem
+from jaxtutor.progress import Progress
+from jaxtutor.structure import Chapter
 
 CELL_TIME_LIMIT_S = 900
 
 
-def missing_needs(notebook: NotebookNode) -> list[str]:
-    """List the optional packages that a chapter needs and this environment lacks."""
-    needs = notebook.metadata.get("jaxtutor", {}).get("needs", [])
-    return [name for name in needs if importlib.util.find_spec(name) is None]
+def effort(cell: NotebookNode) -> int:
+    """Guess a cell's cost, in ordinary cells, for the estimate of the time left."""
+    return 12 if measures_time(cell) or "set-up" in cell.metadata.get("tags", []) else 1
 
 
-def code_cells(notebook: NotebookNode) -> list[NotebookNode]:
-    return [cell for cell in notebook.cells if cell.cell_type == "code"]
-
-
-def execute(notebook: NotebookNode, chapter: str) -> NotebookNode:
-    """Return a copy with outputs, made in an empty folder. A failure names chapter and cell."""
-    result = copy.deepcopy(notebook)
-    started: list[NotebookNode] = []
+async def execute(
+    notebook: NotebookNode, name: str, turns: Turns, progress: Progress
+) -> tuple[NotebookNode, float]:
+    """Return a copy with outputs, made in an empty folder, and the seconds that its cells took."""
+    result, seconds = copy.deepcopy(notebook), 0.0
+    kernel = AsyncKernelManager()
+    client = NotebookClient(
+        result,
+        km=kernel,
+        timeout=CELL_TIME_LIMIT_S,
+        record_timing=False,
+        coalesce_streams=True,
+        force_raise_errors=True,
+    )
     with tempfile.TemporaryDirectory() as folder:
-        client = NotebookClient(
-            result,
-            timeout=CELL_TIME_LIMIT_S,
-            record_timing=False,
-            coalesce_streams=True,
-            store_widget_state=False,
-            force_raise_errors=True,
-            on_cell_execute=lambda cell, cell_index: started.append(cell),
-            resources={"metadata": {"path": folder}},
-        )
         try:
-            client.execute(stderr=subprocess.DEVNULL)
-        except (CellExecutionError, CellTimeoutError, DeadKernelError) as error:
-            first_line = started[-1].source.strip().splitlines()[0]
-            details = re.sub(r"\x1b\[[0-9;]*m", "", str(error))
-            raise Problem(
-                f"{chapter} failed in code cell {len(started)}, `{first_line}`\n{details}"
-            ) from error
-    result.metadata = copy.deepcopy(notebook.metadata)
-    for cell in code_cells(result):
-        # nbval compares only cells that have a count. Real counts would make one new cell
-        # renumber all those below it.
-        cell.execution_count = 1
-        for output in cell.outputs:
-            if "execution_count" in output:
-                output.execution_count = 1
-    return result
+            async with turns.shared():
+                await client.async_start_new_kernel(cwd=folder, stderr=subprocess.DEVNULL)
+                await client.async_start_new_kernel_client()
+            cells = [pair for pair in enumerate(result.cells) if pair[1].cell_type == "code"]
+            for number, (index, cell) in enumerate(cells, 1):
+                async with turns.alone() if measures_time(cell) else turns.shared():
+                    start = time.perf_counter()
+                    await run_cell(client, index, f"{name} failed in code cell {number}")
+                    seconds += time.perf_counter() - start
+                progress.advance(effort(cell), f"running {name}")
+            async with turns.shared():
+                await kernel.shutdown_kernel()
+        finally:
+            if client.kc is not None:
+                client.kc.stop_channels()
+            if kernel.has_kernel:
+                await kernel.shutdown_kernel(now=True)
+    return result, seconds
+
+
+async def run_cell(client: NotebookClient, index: int, failed: str) -> None:
+    cell = client.nb.cells[index]
+    try:
+        await client.async_execute_cell(cell, index)
+    except (CellExecutionError, CellTimeoutError, DeadKernelError) as error:
+        if (task := asyncio.current_task()) and task.cancelling():
+            raise asyncio.CancelledError from None  # nbclient takes that for the kernel's death.
+        details = re.sub(r"\x1b\[[0-9;]*m", "", str(error))
+        raise Problem(f"{failed}, `{cell.source.strip().splitlines()[0]}`\n{details}") from error
+    # nbval compares only cells that have a count. Real counts would make one new cell renumber
+    # all those below it.
+    cell.execution_count = 1
+    for output in cell.outputs:
+        if "execution_count" in output:
+            output.execution_count = 1
+
+
+def execute_all(
+    notebooks: Mapping[Chapter, NotebookNode], keep: Callable[[Chapter, NotebookNode], None]
+) -> None:
+    """Run each notebook and hand the result to `keep`. The first failure stops them all."""
+    total = sum(effort(cell) for notebook in notebooks.values() for cell in code_cells(notebook))
+    waiting, finished = iter(notebooks.items()), iter(range(1, len(notebooks) + 1))
+
+    async def work(turns: Turns, progress: Progress) -> None:
+        for chapter, notebook in waiting:
+            result, seconds = await execute(notebook, chapter.name, turns, progress)
+            async with turns.shared():
+                count = f"[{next(finished)}/{len(notebooks)}]"
+                progress.say(f"{count} {chapter.name} ran in {seconds:.0f} s")
+                keep(chapter, result)
+
+    async def run(progress: Progress) -> None:
+        turns = Turns()
+        async with asyncio.TaskGroup() as workers:
+            for _ in range(min(chapters_at_once(), len(notebooks))):
+                workers.create_task(work(turns, progress))
+
+    with Progress(total) as progress:
+        try:
+            asyncio.run(run(progress))
+        except ExceptionGroup as failures:
+            raise failures.exceptions[0] from None

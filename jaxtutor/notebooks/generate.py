@@ -1,21 +1,23 @@
 """Turning a chapter's text into a notebook that has not yet been executed."""
 
-import ast
 import hashlib
-import json
 import re
 from collections import Counter
-from pathlib import Path
 from textwrap import dedent
 
 import jupytext
 from nbformat import NotebookNode, from_dict
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
+from jaxtutor.addresses import configured_repository, site_address
 from jaxtutor.exercises import chapter_exercises
 from jaxtutor.grading.exercise import Exercise
-from jaxtutor.notebooks.bundle import bundle, source_of
+from jaxtutor.notebooks.bundle import source_of
+from jaxtutor.notebooks.files import digest
+from jaxtutor.notebooks.links import make_standalone
+from jaxtutor.notebooks.set_up import set_up_code
 from jaxtutor.problem import Problem
+from jaxtutor.structure import Book, Chapter
 
 EXERCISE = re.compile(r"^<!-- exercise: (\w+) -->$", re.MULTILINE)
 INCLUDE = re.compile(r"^# include: ([\w.]+): (.+)$", re.MULTILINE)
@@ -26,17 +28,18 @@ MASKS = {
     "hardware": [r"\b(?:Cpu|Cuda|Rocm|Tpu)Device\b", r"\b(?:cpu|gpu|tpu|cuda)\b"],
 }
 # The tags that a chapter's text may give a cell.
-TAGS = {"set-up", "hide-input", "predict", "deliberate-error", *MASKS}
+TAGS = {"set-up", "install", "hide-input", "predict", "deliberate-error", *MASKS}
 
 
-def generate(source: Path) -> NotebookNode:
-    """Return the notebook for book/chapters/NN_name.md, without outputs."""
+def generate(chapter: Chapter) -> NotebookNode:
+    """Return a chapter's notebook, without outputs."""
+    book, source = Book(chapter.root), chapter.source
     try:
-        text = jupytext.reads(source.read_text(encoding="utf-8"), "md:myst")
+        text = jupytext.reads(chapter.text, "md:myst")
     except Exception as error:
         raise Problem(f"{source.name} cannot be read as a chapter: {error}") from error
     used = EXERCISE.findall("\n".join(cell.source for cell in text.cells))
-    exercises = {e.name: e for e in chapter_exercises(source.stem)} if used else {}
+    exercises = {e.name: e for e in chapter_exercises(chapter)} if used else {}
     if unknown := set(used) - set(exercises):
         raise Problem(f"{source.name}: no such exercise in this chapter: {', '.join(unknown)}")
     tags = {tag for cell in text.cells for tag in cell.metadata.get("tags", [])}
@@ -58,7 +61,8 @@ def generate(source: Path) -> NotebookNode:
                     cells.append(new_markdown_cell(part.strip()))
         elif "set-up" in cell.metadata.get("tags", []):
             draws = any("alt" in other.metadata for other in text.cells)
-            cells.append(set_up_cell(cell.source, [exercises[name] for name in used], draws))
+            code = set_up_code(cell.source, [exercises[name] for name in used], draws)
+            cells.append(code_cell(code, from_dict({"tags": ["set-up", "remove-cell"]})))
         else:
             cells.append(code_cell(cell.source, cell.metadata))
 
@@ -69,28 +73,21 @@ def generate(source: Path) -> NotebookNode:
         cell.id = f"{stem}-{repeats[stem]}" if repeats[stem] else stem
         repeats[stem] += 1
     notebook = new_notebook(cells=cells)
+    # Only what _config.yml says, so that every clone and fork makes the same file.
+    make_standalone(notebook, chapter, site_address(book, configured_repository(book)))
     notebook.metadata = from_dict(
         {
             "kernelspec": {"name": "python3", "display_name": "Python 3", "language": "python"},
             "language_info": {"name": "python", "pygments_lexer": "ipython3"},
             "jaxtutor": {
                 "format": 1,
-                "chapter": source.stem,
-                "needs": text.metadata.get("jaxtutor", {}).get("needs", []),
+                "chapter": chapter.name,
+                "needs": chapter.needs,
                 "digest": digest(notebook),
             },
         }
     )
     return notebook
-
-
-def digest(notebook: NotebookNode) -> str:
-    """Sum up a notebook's text, code and the cell options that we set, ignoring outputs."""
-    content = [
-        [cell.source, *(cell.metadata.get(key) for key in ("tags", "masks", "mystnb"))]
-        for cell in notebook.cells
-    ]
-    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]
 
 
 def code_cell(source: str, options: NotebookNode) -> NotebookNode:
@@ -111,24 +108,6 @@ def code_cell(source: str, options: NotebookNode) -> NotebookNode:
         # JupyterLab's and Colab's ways to fold a cell.
         cell.metadata.update(jupyter={"source_hidden": True}, cellView="form")
     return cell
-
-
-def set_up_cell(imports: str, exercises: list[type[Exercise]], draws: bool) -> NotebookNode:
-    exported = []
-    for node in ast.parse(imports).body:
-        if not isinstance(node, ast.ImportFrom) or not (node.module or "").startswith("jaxtutor."):
-            raise Problem(f"a set-up cell holds only imports from jaxtutor: {ast.unparse(node)}")
-        exported += [(node.module or "", alias.name) for alias in node.names]
-    private, last_lines = [], {}
-    if draws:
-        private.append(("jaxtutor.helpers.figures", "use_book_style"))
-        last_lines["use_book_style()"] = ""
-    if exercises:
-        private.append(("jaxtutor.grading.runner", "checker"))
-        private += [(exercise.__module__, exercise.__name__) for exercise in exercises]
-        last_lines[f"check = checker([{', '.join(e.__name__ for e in exercises)}])"] = "check"
-    options = from_dict({"tags": ["set-up", "remove-cell"]})
-    return code_cell(bundle(exported, private, last_lines), options)
 
 
 def exercise_cells(exercise: type[Exercise]) -> list[NotebookNode]:

@@ -1,4 +1,4 @@
-"""Bringing the files in notebooks/ up to date with book/chapters/."""
+"""Which outputs a notebook stores, and writing it without losing a reader's edits."""
 
 import copy
 import itertools
@@ -10,34 +10,9 @@ import nbformat
 from nbformat import NotebookNode
 
 from jaxtutor.environment import probe_environment
-from jaxtutor.notebooks.execute import code_cells
-from jaxtutor.notebooks.generate import digest
+from jaxtutor.notebooks.files import code_cells, digest, read_notebook
 from jaxtutor.notebooks.steady import keep_unchanged
-from jaxtutor.problem import Problem
-
-
-def chapter_sources(root: Path, names: list[str] | None = None) -> list[Path]:
-    """List the text of the named chapters, or of all."""
-    sources = {path.stem: path for path in sorted((root / "book" / "chapters").glob("*.md"))}
-    if not sources or not (root / "_config.yml").is_file():
-        raise Problem(f"{root} is not a copy of the book. Make one with `jaxtutor init DIR`.")
-    if unknown := [name for name in names or [] if name not in sources]:
-        raise Problem(f"there is no chapter {unknown[0]}. Choose from: {', '.join(sources)}")
-    return [sources[name] for name in names or sources]
-
-
-def notebook_path(source: Path) -> Path:
-    return source.parents[2] / "notebooks" / f"{source.stem}.ipynb"
-
-
-def read_notebook(path: Path) -> NotebookNode | None:
-    """Return the notebook at `path`, or None if there is no such file."""
-    if not path.exists():
-        return None
-    try:
-        return nbformat.read(path, as_version=4)
-    except Exception as error:
-        raise Problem(f"{path} is not a readable notebook. Move it away and try again.") from error
+from jaxtutor.structure import Book, Chapter
 
 
 def recorded_digest(notebook: NotebookNode | None) -> str | None:
@@ -74,11 +49,11 @@ def with_new_outputs(executed: NotebookNode, old: NotebookNode | None) -> Notebo
     return result
 
 
-def write_notebook(notebook: NotebookNode, path: Path) -> Path | None:
+def write_notebook(notebook: NotebookNode, chapter: Chapter) -> Path | None:
     """Write a notebook. One that was edited by hand is first copied to the path returned."""
-    saved = None
+    path, saved = chapter.notebook, None
     if (old := read_notebook(path)) is not None and digest(old) != recorded_digest(old):
-        folder = path.parents[1] / "my-work"
+        folder = Book(chapter.root).my_work
         folder.mkdir(exist_ok=True)
         names = (folder / f"{path.stem}-{n}.ipynb" for n in itertools.count(1))
         saved = next(name for name in names if not name.exists())

@@ -1,60 +1,68 @@
-"""The steps of `jaxtutor notebooks` and of a build, with progress."""
+"""Bringing the files in notebooks/ up to date with the chapters' text."""
 
-import time
-from pathlib import Path
+from collections.abc import Sequence
+from functools import partial
 
 from nbformat import NotebookNode
-from rich.console import Console
 
-from jaxtutor.notebooks.execute import execute, missing_needs
+from jaxtutor.notebooks.execute import execute_all
+from jaxtutor.notebooks.files import read_notebook
 from jaxtutor.notebooks.generate import generate
 from jaxtutor.notebooks.store import (
-    notebook_path,
-    read_notebook,
     recorded_digest,
     with_new_outputs,
     with_stored_outputs,
     write_notebook,
 )
 from jaxtutor.problem import Problem
+from jaxtutor.structure import Chapter
 
 TORCH_EXTRA = {"torch", "transformers"}  # What `make torch` installs.
 
-console = Console(markup=False, highlight=False, soft_wrap=True)
+
+def save(notebook: NotebookNode, chapter: Chapter) -> None:
+    if saved := write_notebook(notebook, chapter):
+        print(f"Your edited copy of {chapter.name} is now {saved}")
 
 
-def run_with_progress(notebook: NotebookNode, chapter: str) -> NotebookNode:
-    start = time.perf_counter()
-    with console.status(f"running {chapter}"):
-        result = execute(notebook, chapter)
-    console.print(f"  ran in {time.perf_counter() - start:.0f} s")
-    return result
+def update_prose(chapter: Chapter) -> NotebookNode | None:
+    """Update a notebook if that needs no run. If its code has changed, return what must be run.
 
-
-def update_notebook(source: Path, *, rerun: bool, fresh: bool = False) -> NotebookNode | None:
-    """Bring one notebook up to date. If that meant running it, return the outputs of that run.
-
-    Without `rerun` it runs only if its code has changed, and is left alone, the reader's edits
-    included, if its chapter has not. With `fresh`, no stored timing or figure is kept.
+    While its chapter is unchanged, a notebook is left alone, the reader's edits included.
     """
-    path, generated = notebook_path(source), generate(source)
-    old, executed = read_notebook(path), None
-    if not rerun and recorded_digest(old) == recorded_digest(generated):
+    generated, old = generate(chapter), read_notebook(chapter.notebook)
+    if recorded_digest(old) == recorded_digest(generated):
         return None
-    result = with_stored_outputs(generated, old)
-    if needs := missing_needs(generated):
-        missing = " and ".join(needs)
-        if result is None:
-            advice = (
-                "Run `make torch`." if TORCH_EXTRA.issuperset(needs) else "Install what is missing."
-            )
-            raise Problem(
-                f"the code of {source.stem} has changed, and running it needs {missing}. {advice}"
-            )
-        console.print(f"  not run: needs {missing}")
-    elif rerun or result is None:
-        executed = run_with_progress(generated, source.stem)
-        result = with_new_outputs(executed, None if fresh else old)
-    if saved := write_notebook(result, path):
-        console.print(f"  your edited copy of the notebook is now {saved}")
-    return executed
+    if (result := with_stored_outputs(generated, old)) is None:
+        return generated
+    save(result, chapter)
+    return None
+
+
+def can_run(chapter: Chapter, *, must: bool) -> bool:
+    """Tell whether a chapter's needs are met. If not, say so, or if it `must` run, raise."""
+    if not (needs := chapter.missing):
+        return True
+    missing = " and ".join(needs)
+    if must:
+        advice = "Run `make torch`." if set(needs) <= TORCH_EXTRA else "Install what is missing."
+        raise Problem(
+            f"the code of {chapter.name} has changed, and running it needs {missing}. {advice}"
+        )
+    print(f"{chapter.name} keeps its stored outputs: running it needs {missing}")
+    return False
+
+
+def store_run(chapter: Chapter, executed: NotebookNode, *, fresh: bool = False) -> None:
+    """Write the outputs of a run. With `fresh`, no stored timing or figure is kept."""
+    save(with_new_outputs(executed, None if fresh else read_notebook(chapter.notebook)), chapter)
+
+
+def rerun_notebooks(chapters: Sequence[Chapter], *, fresh: bool = False) -> None:
+    """Generate, run and store these chapters' notebooks."""
+    runnable = [
+        chapter
+        for chapter in chapters
+        if not chapter.missing or can_run(chapter, must=update_prose(chapter) is not None)
+    ]
+    execute_all({c: generate(c) for c in runnable}, partial(store_run, fresh=fresh))

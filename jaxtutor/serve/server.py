@@ -16,6 +16,7 @@ from tornado.web import Application, HTTPError, StaticFileHandler
 from jaxtutor.problem import Problem
 from jaxtutor.serve.guard import Guarded
 from jaxtutor.serve.session import Session
+from jaxtutor.structure import Book
 
 LIVE_TAGS = """<link rel="stylesheet" href="/_live/live.css">
 <script type="module" src="/_live/page.js"></script></head>"""
@@ -41,10 +42,12 @@ class LivePage(Guarded):
 
 def built_site(folder: Path) -> Path:
     """Return the site of the book in `folder`, which may also be the site itself."""
-    for site in (folder / "_build" / "html", folder):
+    for site in (Book(folder).site, folder):
         if (site / "index.html").is_file():
             return site.resolve()
-    raise Problem(f'there is no built site in {folder}. Run `jaxtutor build "{folder}"` first.')
+    raise Problem(
+        f"there is no built site in {folder}, and no book. Make a copy with `jaxtutor init DIR`."
+    )
 
 
 def listen(port: int) -> list[socket.socket]:
@@ -59,7 +62,7 @@ async def run_server(site: Path, port: int, live: bool) -> None:
     sockets = listen(port)
     port, token = sockets[0].getsockname()[1], secrets.token_urlsafe(24) if live else None
     # Edits are kept beside the book, where cleaning _build does not reach them.
-    work = (site.parents[1] if site.parent.name == "_build" else site.parent) / "my-work"
+    work = Book(site.parents[1] if site.parent.name == "_build" else site.parent).my_work
     routes: list[Any] = [(r"/(.*)", Files, {"path": str(site), "default_filename": "index.html"})]
     if live:
         routes[:0] = [

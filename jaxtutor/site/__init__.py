@@ -17,6 +17,8 @@ EXTENSIONS = (
     "execution",
     "function_index",
     "predict",
+    "sections",
+    "stamp",
     "theme",
 )
 

@@ -7,47 +7,48 @@ from docutils import nodes
 from sphinx.application import Sphinx
 from sphinx.config import Config
 
+from jaxtutor.addresses import colab_address
 from jaxtutor.environment import Environment, probe_environment
-from jaxtutor.notebooks.execute import missing_needs
-from jaxtutor.notebooks.store import read_notebook
-from jaxtutor.site.repository import colab_folder
+from jaxtutor.notebooks.files import read_notebook
+from jaxtutor.structure import Book, Chapter
 
 
-def provenance(path: Path) -> str:
-    notebook = read_notebook(path)
-    if notebook and (missing := missing_needs(notebook)):
-        stored = Environment(**notebook.metadata.jaxtutor.outputs_from)
-        return (
-            f"These are stored outputs, from {stored}. This build did not run the chapter, "
-            f"because it needs {' and '.join(missing)}."
-        )
-    return f"Outputs from {probe_environment()}."
+def provenance(chapter: Chapter, executing: bool) -> str:
+    if executing and not chapter.missing:
+        return f"Outputs from {probe_environment()}."
+    notebook = read_notebook(chapter.notebook)
+    origin = notebook and notebook.metadata.get("jaxtutor", {}).get("outputs_from")
+    label = f"These are stored outputs{f', from {Environment(**origin)}' if origin else ''}."
+    if missing := chapter.missing:
+        return f"{label} To run this chapter here, you need {' and '.join(missing)}."
+    return f"{label} The chapter was not run to make this page."
 
 
 def add_bar(app: Sphinx, doctree: nodes.document) -> None:
-    path = Path(app.env.doc2path(app.env.docname))
-    title = doctree.next_node(nodes.title)
-    if path.suffix != ".ipynb" or title is None:
+    chapters = {chapter.page: chapter for chapter in Book(Path(app.srcdir)).chapters}
+    chapter, title = chapters.get(app.env.docname), doctree.next_node(nodes.title)
+    if chapter is None or title is None:
         return
-    source = f"../_sources/{app.env.docname}.ipynb"
-    links = f'<a class="button" href="{source}" download="{path.name}">Download notebook</a>'
-    if folder := app.config.jaxtutor_colab_folder:
-        colab = escape(f"{folder}/{path.name}")
+    source, name = f"../_sources/{chapter.page}.ipynb", chapter.notebook.name
+    links = f'<a class="button" href="{source}" download="{name}">Download notebook</a>'
+    if address := app.config.jaxtutor_colab_address:
+        colab = escape(f"{address}/{chapter.page}.ipynb")
         links = f'<a class="button" href="{colab}">Open in Colab</a> {links}'
     else:
         links += " <span>To run it in Colab, choose File, then Upload notebook.</span>"
+    origin = provenance(chapter, executing=app.config.nb_execution_mode != "off")
     html = (
         f'<div class="chapter-bar"><p class="run-links">{links}</p>'
-        f'<p class="provenance">{escape(provenance(path))}</p></div>'
+        f'<p class="provenance">{escape(origin)}</p></div>'
     )
     title.parent.insert(title.parent.index(title) + 1, nodes.raw("", html, format="html"))
 
 
 def configure(app: Sphinx, config: Config) -> None:
-    config.jaxtutor_colab_folder = colab_folder(Path(app.srcdir))
+    config.jaxtutor_colab_address = colab_address(Book(Path(app.srcdir)))
 
 
 def setup(app: Sphinx) -> None:
-    app.add_config_value("jaxtutor_colab_folder", None, "env", types=[str, type(None)])
+    app.add_config_value("jaxtutor_colab_address", None, "env", types=[str, type(None)])
     app.connect("config-inited", configure)
     app.connect("doctree-read", add_bar)

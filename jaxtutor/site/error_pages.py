@@ -7,7 +7,6 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from myst_parser.mdit_to_docutils.base import default_slugify
 from sphinx.application import Sphinx
 
 from jaxtutor.errors import paste
@@ -15,6 +14,7 @@ from jaxtutor.errors.catalogue import TOPICS, Entry, entries
 from jaxtutor.errors.phrases import phrase_index
 from jaxtutor.errors.rules import RULES
 from jaxtutor.errors.words import word_index
+from jaxtutor.structure import Book, packaged_book
 
 INDEX, OLD_TO_NEW = "book/reference/errors", "book/reference/old_to_new"
 MARKER = "<!-- Replaced at build time by the entries in jaxtutor/errors/topics -->"
@@ -31,15 +31,17 @@ def matcher_data() -> str:
     return f"const ERROR_DATA = {json.dumps(data, separators=(',', ':'))};\n"
 
 
-def _lesson(app: Sphinx, entry: Entry) -> str:
+def _lesson(book: Book, entry: Entry) -> str:
     """A link to the section, or only its name if this copy of the book lacks the chapter."""
-    page = f"notebooks/{entry.chapter}"
-    if page not in app.env.found_docs:
-        return entry.lesson
-    return f"[{entry.lesson}](../../{page}.ipynb#{default_slugify(entry.section)})"
+    lesson = entry.lesson
+    here = book.written.get(lesson.chapter.name)
+    if here is None or here.page not in book.pages:
+        return str(lesson)
+    anchor = f"#{lesson.id}" if lesson.id in here.sections else ""
+    return f"[{lesson}](../../{here.page}.ipynb{anchor})"
 
 
-def _entry(app: Sphinx, entry: Entry) -> str:
+def _entry(book: Book, entry: Entry) -> str:
     title = re.sub(r"`(.*?)`", r"<code>\1</code>", html.escape(entry.title))
     quoted = entry.raises or entry.warns
     symptom = f"`` {entry.symptom} ``" if quoted else entry.symptom
@@ -52,17 +54,17 @@ def _entry(app: Sphinx, entry: Entry) -> str:
         f"**Fix.** {entry.fix}",
         entry.fixed and f"```python\n{entry.fixed}\n```",
         entry.caveat and f"*{entry.caveat}*",
-        f"Read more in {_lesson(app, entry)}.",
+        f"Read more in {_lesson(book, entry)}.",
         "</details>",
         ":::",
     ]
     return "\n\n".join(block for block in blocks if block)
 
 
-def _index(app: Sphinx) -> str:
+def _index(book: Book) -> str:
     blocks = []
     for topic, group in groupby(entries().values(), key=lambda entry: entry.topic):
-        blocks += [f"## {topic}", *(_entry(app, entry) for entry in group)]
+        blocks += [f"## {topic}", *(_entry(book, entry) for entry in group)]
     return "\n\n".join(blocks)
 
 
@@ -76,7 +78,7 @@ def _row(old: str, today: str, new: str) -> str:
     return "".join(f'<td data-label="{label}"><div>{c}</div></td>' for label, c in cells.items())
 
 
-def _old_to_new(app: Sphinx) -> str:
+def _old_to_new(book: Book) -> str:
     head = "".join(f'<th scope="col">{label}</th>' for label in ("Old", "Today", "New"))
     blocks = []
     for entry in entries().values():
@@ -86,7 +88,7 @@ def _old_to_new(app: Sphinx) -> str:
                 f"## {entry.title}",
                 entry.cause,
                 f'<table class="old-to-new"><thead><tr>{head}</tr></thead>{rows}</table>',
-                f"See [a worked fix](#{entry.id}), or {_lesson(app, entry)}.",
+                f"See [a worked fix](#{entry.id}), or {_lesson(book, entry)}.",
             ]
     return "\n\n".join(blocks)
 
@@ -96,8 +98,9 @@ PAGES = {INDEX: _index, OLD_TO_NEW: _old_to_new}
 
 def fill_page(app: Sphinx, page: str, source: list[str]) -> None:
     if page in PAGES:
-        source[0] = source[0].replace(MARKER, PAGES[page](app))
-        for path in (*TOPICS.glob("*.toml"), Path(__file__)):
+        source[0] = source[0].replace(MARKER, PAGES[page](Book(Path(app.srcdir))))
+        texts = (chapter.source for chapter in packaged_book().chapters)  # For their headings.
+        for path in (*TOPICS.glob("*.toml"), *texts, Path(__file__)):
             app.env.note_dependency(str(path))
 
 

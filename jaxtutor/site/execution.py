@@ -1,4 +1,4 @@
-"""Where executed notebooks are cached, and which chapters cannot be executed here."""
+"""Where executed notebooks are cached, and which pages show their stored outputs instead."""
 
 import hashlib
 import os
@@ -9,11 +9,12 @@ from sphinx.application import Sphinx
 from sphinx.config import Config
 
 from jaxtutor.environment import probe_environment
-from jaxtutor.notebooks.execute import missing_needs
-from jaxtutor.notebooks.store import read_notebook
+from jaxtutor.structure import Book
+
+STORED_ONLY = "JAXTUTOR_STORED_OUTPUTS"  # Set in Sphinx's environment, nothing is executed.
 
 
-def cache_folder(root: Path) -> Path:
+def cache_folder(book: Book) -> Path:
     """Return a folder of its own for each JAX, backend, machine and set of packages.
 
     The cache itself looks only at a notebook's code.
@@ -22,17 +23,18 @@ def cache_folder(root: Path) -> Path:
     packages = sorted({f"{d.name}=={d.version}" for d in distributions() if d.name != "jaxtutor"})
     settings = sorted(item for item in os.environ.items() if item[0].startswith(("JAX_", "XLA_")))
     key = hashlib.sha256(repr((environment, packages, settings)).encode()).hexdigest()[:12]
-    return root / "_build" / "executed" / f"jax-{environment.jax}-{environment.backend}-{key}"
+    return book.build / "executed" / f"jax-{environment.jax}-{environment.backend}-{key}"
 
 
 def configure(app: Sphinx, config: Config) -> None:
-    root = Path(app.srcdir)
-    config.nb_execution_cache_path = str(cache_folder(root))
-    config.nb_execution_excludepatterns = [
-        f"notebooks/{path.name}"
-        for path in sorted(root.glob("notebooks/[0-9][0-9]_*.ipynb"))
-        if (notebook := read_notebook(path)) and missing_needs(notebook)
-    ]
+    if os.environ.get(STORED_ONLY):
+        config.nb_execution_mode = "off"
+    if config.nb_execution_mode != "off":
+        book = Book(Path(app.srcdir))
+        config.nb_execution_cache_path = str(cache_folder(book))
+        config.nb_execution_excludepatterns = [
+            f"{c.page}.ipynb" for c in book.chapters if c.missing
+        ]
 
 
 def setup(app: Sphinx) -> None:

@@ -7,10 +7,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from myst_parser.mdit_to_docutils.base import default_slugify
 from sphinx.application import Sphinx
 
-from jaxtutor.notebooks.store import chapter_sources, notebook_path, read_notebook
+from jaxtutor.notebooks.files import read_notebook
+from jaxtutor.notebooks.links import page_text
+from jaxtutor.structure import HEADING, Book, Chapter
 
 PAGE, MARKER = "book/reference/functions", "<!-- function index -->"
 IMPORT = re.compile(r"^from (jax[\w.]*) import ([\w, ]+)$", re.MULTILINE)
@@ -20,25 +21,28 @@ NOT_TAUGHT = re.compile(
 
 
 @dataclass
-class Section:
-    chapter: str
-    heading: str
+class Passage:
+    """The text and code under one second-level heading."""
+
+    chapter: Chapter
+    heading: str = ""
+    id: str | None = None
     prose: str = ""
     code: str = ""
 
 
-def chapter_sections(path: Path) -> Iterator[Section]:
+def chapter_sections(chapter: Chapter) -> Iterator[Passage]:
     """Split a chapter at its second-level headings, leaving out exercises and plotting."""
-    section = Section(path.stem, "")
-    for cell in notebook.cells if (notebook := read_notebook(path)) else []:
+    section = Passage(chapter)
+    for cell in notebook.cells if (notebook := read_notebook(chapter.notebook)) else []:
         if cell.cell_type == "code":
             if not {"set-up", "exercise", "hide-input"} & set(cell.metadata.get("tags", [])):
                 section.code += cell.source + "\n"
         elif not cell.source.startswith('<details class="hint">'):
-            for i, part in enumerate(re.split(r"^## (.+)$", cell.source, flags=re.MULTILINE)):
-                if i % 2:
+            for i, part in enumerate(re.split(r"(?m)^(## .+)$", page_text(cell))):
+                if i % 2 and (heading := HEADING.match(part)):
                     yield section
-                    section = Section(path.stem, part)
+                    section = Passage(chapter, heading["words"], heading["id"])
                 else:
                     section.prose += part + "\n"
     yield section
@@ -52,7 +56,7 @@ def functions_used(code: str, aliases: dict[str, str]) -> Counter[str]:
     return Counter(n for n in full if n not in ("jax", "jax.numpy") and not NOT_TAUGHT.fullmatch(n))
 
 
-def prose_score(name: str, section: Section) -> int:
+def prose_score(name: str, section: Passage) -> int:
     """Say how much a section's heading and text have to say about a function."""
     word = name.rpartition(".")[2]
     # A bare `print` is Python's, and says nothing about `jax.debug.print`.
@@ -68,12 +72,12 @@ def prose_score(name: str, section: Section) -> int:
     return score
 
 
-def teaching_sections(root: Path) -> dict[str, list[Section]]:
+def teaching_sections(book: Book) -> dict[str, list[Passage]]:
     """Map each function to the sections that use it, the one that says most about it first."""
-    scored: dict[str, list[tuple[int, Section]]] = defaultdict(list)
-    everywhere: list[Section] = []
-    for source in chapter_sources(root):
-        sections = list(chapter_sections(notebook_path(source)))
+    scored: dict[str, list[tuple[int, Passage]]] = defaultdict(list)
+    everywhere: list[Passage] = []
+    for chapter in book.chapters:
+        sections = list(chapter_sections(chapter))
         aliases = {"jax": "jax", "jnp": "jax.numpy"}
         for module, names in IMPORT.findall("".join(section.code for section in sections)):
             for words in map(str.split, names.split(",")):
@@ -83,7 +87,7 @@ def teaching_sections(root: Path) -> dict[str, list[Section]]:
             for name in functions_used(section.code, aliases):
                 # A function is usually taught where it first runs, unless it has its own chapter.
                 score = prose_score(name, section) + (name not in scored)
-                score = 10 if score and section.chapter[3:] == name.rpartition(".")[2] else score
+                score = 10 if score and chapter.subject == name.rpartition(".")[2] else score
                 scored[name].append((score, section))
     # If it only ever runs without a word, look for earlier text that spells out how to call it.
     for name, found in scored.items():
@@ -98,12 +102,12 @@ def teaching_sections(root: Path) -> dict[str, list[Section]]:
     }
 
 
-def index_markdown(root: Path) -> str:
+def index_markdown(book: Book) -> str:
     groups: dict[str, list[str]] = defaultdict(list)
-    for name, sections in teaching_sections(root).items():
+    for name, sections in teaching_sections(book).items():
         links = "; ".join(
-            f"[{int(s.chapter[:2])}: {s.heading}]"
-            f"(../../notebooks/{s.chapter}.ipynb#{default_slugify(s.heading)})"
+            f"[{s.chapter.number or s.chapter}: {s.heading}]"
+            f"(../../{s.chapter.page}.ipynb{f'#{s.id}' if s.id else ''})"
             for s in sections
         )
         module = ".".join(name.split(".")[:2]) if name.count(".") > 1 else "jax"
@@ -113,10 +117,10 @@ def index_markdown(root: Path) -> str:
 
 def fill_page(app: Sphinx, docname: str, source: list[str]) -> None:
     if docname == PAGE:
-        root = Path(app.srcdir)
-        source[0] = source[0].replace(MARKER, index_markdown(root))
-        for chapter in chapter_sources(root):
-            app.env.note_dependency(str(notebook_path(chapter)))
+        book = Book(Path(app.srcdir))
+        source[0] = source[0].replace(MARKER, index_markdown(book))
+        for chapter in book.chapters:
+            app.env.note_dependency(str(chapter.notebook))
 
 
 def setup(app: Sphinx) -> None:

@@ -6,11 +6,11 @@ from html import escape
 from pathlib import Path
 from urllib.parse import urlsplit
 
-import yaml
 from bs4 import BeautifulSoup, Tag
 
 from jaxtutor.problem import Problem
 from jaxtutor.site.chromium import launch_chromium
+from jaxtutor.structure import Book
 
 # MyST tells MathJax to ignore whole pages, and to make an exception of this class.
 MATHJAX_OPTIONS = '<script>MathJax = {options: {processHtmlClass: "math"}}</script>'
@@ -49,12 +49,9 @@ def read_article(site: Path, page: str, pages: list[str]) -> Tag:
     return article
 
 
-def join_pages(root: Path, site: Path) -> str:
+def join_pages(book: Book) -> str:
     """Return the whole book as one HTML document, with a title page and contents."""
-    toc = yaml.safe_load((root / "_toc.yml").read_text(encoding="utf-8"))
-    parts = {"": [toc["root"]]}
-    parts |= {part["caption"]: [c["file"] for c in part["chapters"]] for part in toc["parts"]}
-    pages = [page for part in parts.values() for page in part]
+    site, parts, pages = book.site, book.parts, book.pages
     articles = {page: read_article(site, page, pages) for page in pages}
     contents = ""
     for caption, part in parts.items():
@@ -62,7 +59,7 @@ def join_pages(root: Path, site: Path) -> str:
         for page in part:
             title = escape(articles[page].select("h1")[0].get_text())
             contents += f'<a href="#{anchor(page)}">{title}<span>000</span></a>'
-    first = site / f"{toc['root']}.html"
+    first = site / f"{pages[0]}.html"
     head = BeautifulSoup(first.read_text(encoding="utf-8"), "html.parser")
     sheets = [
         (first.parent / urlsplit(str(n["href"])).path) for n in head.select("[rel=stylesheet]")
@@ -86,11 +83,11 @@ def write_pdf(root: Path) -> Path:
         from pypdf import PdfReader
     except ImportError as error:
         raise Problem("the PDF needs two more packages: pip install playwright pypdf") from error
-    build = root.resolve() / "_build"
-    if not (build / "html" / "index.html").is_file():
+    book = Book(root.resolve())
+    if not (book.site / "index.html").is_file():
         raise Problem(f'there is no built site in {root}. Run `jaxtutor build "{root}"` first.')
-    joined, output = build / "jax-hands-on.html", build / "jax-hands-on.pdf"
-    joined.write_text(join_pages(root, build / "html"), encoding="utf-8")
+    joined, output = book.build / "jax-hands-on.html", book.build / "jax-hands-on.pdf"
+    joined.write_text(join_pages(book), encoding="utf-8")
     with sync_playwright() as playwright:
         page = launch_chromium(playwright).new_page()
         page.goto(joined.as_uri(), timeout=0)

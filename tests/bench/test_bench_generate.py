@@ -7,10 +7,11 @@ import jax
 import numpy as np
 import pytest
 
-from jaxtutor.bench import gpt2, gpt2_files
 from jaxtutor.bench.generate import FOLDER_VARIABLE, PROMPT, WORKLOAD
 from jaxtutor.bench.runner import run_workload
 from jaxtutor.cli import main
+from jaxtutor.gpt2 import files as gpt2_files
+from jaxtutor.gpt2 import model as gpt2
 from jaxtutor.grading.programs import count_compiles
 
 pytestmark = pytest.mark.extras

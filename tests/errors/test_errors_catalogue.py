@@ -4,7 +4,6 @@ import ast
 import re
 from functools import cache
 from importlib.metadata import version
-from pathlib import Path
 
 import pytest
 from errors_runner import run_snippets
@@ -15,7 +14,6 @@ from jaxtutor.errors.matcher import find
 pytestmark = pytest.mark.anystack
 
 ENTRIES = list(entries().values())
-CHAPTERS = Path(__file__).parents[2] / "book" / "chapters"
 FOUR_DEVICES = 'import jax\njax.config.update("jax_num_cpu_devices", 4)\njax.devices()\n'
 # The names that the "Old code to new" page says its lines assume.
 NAMES = """import jax, jax.numpy as jnp, numpy as np
@@ -102,13 +100,8 @@ def test_entries_are_complete():
             assert text.count("`") % 2 == 0, entry.id
 
 
-def headings(chapter):
-    text = (CHAPTERS / f"{chapter}.md").read_text(encoding="utf-8")
-    return re.findall(r"^#{2,3} (.*)", text, re.MULTILINE)
-
-
 def test_every_section_exists():
-    assert [(e.id, e.section) for e in ENTRIES if e.section not in headings(e.chapter)] == []
+    assert all(entry.lesson.heading for entry in ENTRIES)
 
 
 @pytest.mark.parametrize(

@@ -6,8 +6,7 @@ from urllib.parse import unquote, urlsplit
 
 import pytest
 from bs4 import BeautifulSoup
-from contents import PAGES
-from tiny_book import ROOT
+from tiny_book import BOOK, ROOT
 
 pytestmark = pytest.mark.browser
 
@@ -32,7 +31,7 @@ def test_every_page_names_an_icon(site):
     assert [page for page in pages if not parsed(page).select("link[rel=icon]")] == []
 
 
-@pytest.mark.parametrize("name", PAGES)
+@pytest.mark.parametrize("name", BOOK.pages)
 def test_links_and_anchors_lead_somewhere_and_the_page_is_light(site, name):
     path = site / f"{name}.html"
     weight = path.stat().st_size
@@ -48,7 +47,7 @@ def test_links_and_anchors_lead_somewhere_and_the_page_is_light(site, name):
     assert weight < 2_000_000
 
 
-@pytest.mark.parametrize("name", PAGES)
+@pytest.mark.parametrize("name", BOOK.pages)
 def test_page_fits_and_is_accessible(page, address, name):
     page.goto(f"{address}{name}.html")
     page.evaluate("window.MathJax?.startup?.promise.then(() => {})")

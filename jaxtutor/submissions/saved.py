@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from jaxtutor.exercises import all_exercises
+from jaxtutor.exercises import exercises_by_chapter
 from jaxtutor.problem import Problem
 
 
@@ -41,7 +41,7 @@ def read_saved(path: Path) -> SavedNotebook:
         code = ["".join(c["source"]) for c in stored["cells"] if c["cell_type"] == "code"]
     except (ValueError, KeyError, TypeError) as error:
         raise Problem(f"not a Jupyter notebook, or cut short ({error})") from error
-    chapters = {e.name: e.__module__.rpartition(".ch")[2] for e in all_exercises()}
+    chapters = {e.name: c.name for c, own in exercises_by_chapter().items() for e in own}
     named = re.findall(r"""\bcheck\(\s*["'](\w+)["']""", "\n".join(code))
     checked = [name for name in named if name in chapters]
     # Colab and other editors may rename the file or drop our metadata, but keep the set-up cell.

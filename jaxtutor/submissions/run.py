@@ -12,8 +12,8 @@ from nbclient.exceptions import CellTimeoutError, DeadKernelError
 from nbformat import NotebookNode
 from nbformat.v4 import new_code_cell, new_notebook
 
-from jaxtutor.marking.saved import read_saved
 from jaxtutor.problem import Problem
+from jaxtutor.submissions.saved import read_saved
 
 
 @dataclass
@@ -29,7 +29,7 @@ class Marks:
 
 def run_cells(code: list[str], folder: Path, log: Path, limit: float, marks: Marks) -> None:
     """Run every cell, going on after an error, and note what went wrong in `marks`."""
-    start = "from jaxtutor.marking.recorder import record_checks\n"
+    start = "from jaxtutor.submissions.recorder import record_checks\n"
     start += f"record_checks(get_ipython(), {str(log)!r})"
     notebook = new_notebook(cells=[new_code_cell(source) for source in [start, *code]])
     started, deadline = [0], time.monotonic() + limit

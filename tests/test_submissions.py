@@ -6,7 +6,7 @@ import nbformat
 from nbformat.v4 import new_code_cell, new_notebook
 from tiny_book import ROOT, run_jaxtutor
 
-from jaxtutor.marking.saved import read_saved
+from jaxtutor.submissions.saved import read_saved
 
 SOLVED = 'from jaxtutor import check\ncheck("set_first", lambda x, v: x.at[0].set(v))'
 

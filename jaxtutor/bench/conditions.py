@@ -17,7 +17,7 @@ PACKAGES += ["torch", "transformers"]
 SETTINGS = ("XLA_FLAGS", "JAX_ENABLE_X64", "OMP_NUM_THREADS", "NUMBA_NUM_THREADS")
 
 
-def describe_environment() -> Record:
+def describe_conditions() -> Record:
     cpuinfo = Path("/proc/cpuinfo")
     text = cpuinfo.read_text() if cpuinfo.exists() else ""
     vectors = {"avx512f": "AVX-512", "avx2": "AVX2", "asimd": "NEON"}

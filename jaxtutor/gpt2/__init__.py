@@ -1,0 +1,1 @@
+"""The language model that chapter 20 builds, and that the `generate` benchmark times."""
