@@ -2,6 +2,8 @@
 PYTHON ?= python3
 VENV ?= .venv
 RUN = $(VENV)/bin/python -m
+# The stored outputs are a CPU's, and several processes cannot share an accelerator.
+PYTEST = JAX_PLATFORMS=cpu $(RUN) pytest --nbval -n auto --maxprocesses 8 --dist loadgroup
 
 # Each of these files marks a set of packages as installed. A reader needs only the first.
 READY = $(VENV)/installed
@@ -40,9 +42,9 @@ notebooks: $(READY) ## Regenerate notebooks/; CHAPTER=02_arrays for one, FRESH=1
 test: $(TEST_TOOLS) ## Run every test, on all cores; CHAPTER=02_arrays for one chapter
 ifdef CHAPTER
 	@test -f notebooks/$(CHAPTER).ipynb || { echo "There is no chapter $(CHAPTER)." >&2; exit 2; }
-	$(RUN) pytest --nbval notebooks/$(CHAPTER).ipynb tests -k $(CHAPTER)
+	$(PYTEST) notebooks/$(CHAPTER).ipynb tests -k $(CHAPTER)
 else
-	$(RUN) pytest --nbval -n auto
+	$(PYTEST)
 endif
 
 lint: $(TEST_TOOLS) ## Run ruff and mypy

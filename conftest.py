@@ -10,6 +10,7 @@ import pytest
 
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "notebook: a notebook's cell, compared by nbval")
+    config.addinivalue_line("markers", "xdist_group: tests that one process runs, in order")
     # Otherwise a kernel that the user installed as "python3" would stand in for this environment.
     if getattr(config.option, "nbval", False) and not config.option.nbval_kernel_name:
         config.option.nbval_current_env = True
@@ -20,6 +21,7 @@ def pytest_collection_modifyitems(items: list[Any]) -> None:
     for item in items:
         if hasattr(item, "cell"):
             item.add_marker("notebook")
+            item.add_marker(pytest.mark.xdist_group(item.path.stem))  # They share a kernel.
             needs = item.parent.nb.metadata.get("jaxtutor", {}).get("needs", [])
             if missing := [name for name in needs if importlib.util.find_spec(name) is None]:
                 item.add_marker(pytest.mark.skip(reason=f"needs {missing[0]}: not installed"))

@@ -1,4 +1,5 @@
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,20 @@ def pytest_configure():
     import jax
 
     jax.config.update("jax_num_cpu_devices", 8)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """In a parallel run, keep together the tests that share something costly to make.
+
+    That is the rendered site, one chapter's compiled programs, or whatever a file caches.
+    """
+    for item in items:
+        if not isinstance(item, pytest.Function) or item.get_closest_marker("xdist_group"):
+            continue
+        chapter = re.search(r"\[(\d\d)_", item.name)
+        group = item.path.stem + (chapter[1] if chapter else "")
+        item.add_marker(pytest.mark.xdist_group("site" if "site" in item.fixturenames else group))
 
 
 @pytest.fixture(scope="session")

@@ -15,7 +15,7 @@ def serving(folder, *flags, port=0):
     command = [sys.executable, "-m", "jaxtutor", "serve", folder, "--port", str(port), *flags]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, cwd=ROOT) as process:
         try:
-            matches = (re.search(r"http://\S+", line) for line in process.stdout)
+            matches = (re.search(r"https?://\S+", line) for line in process.stdout)
             yield process, next(filter(None, matches))[0]
         finally:
             process.send_signal(signal.SIGINT)

@@ -1,55 +1,49 @@
 """The committed notebooks: current, standalone, checked in full, and true to the book's rules."""
 
-import ast
 import re
 import subprocess
 import sys
 from collections import Counter
-from pathlib import Path
 from textwrap import dedent
 
 import nbformat
 import pytest
-from contents import PAGES
+from markdown_it import MarkdownIt
+from tiny_book import BOOK, ROOT
 
 from jaxtutor.exercises import all_exercises, chapter_exercises
-from jaxtutor.notebooks.execute import code_cells
-from jaxtutor.notebooks.generate import digest, generate
+from jaxtutor.notebooks.files import code_cells, digest, read_notebook
+from jaxtutor.notebooks.generate import generate
 from jaxtutor.notebooks.steady import masked_text
-from jaxtutor.notebooks.store import chapter_sources, notebook_path, read_notebook
-
-ROOT = Path(__file__).parents[1]
-COLAB_SHIPS = {"IPython", "PIL", "cv2", "huggingface_hub", "jax", "jaxlib", "matplotlib", "numba"}
-COLAB_SHIPS |= {"numpy", "optax", "rich", "safetensors", "scipy", "skimage", "sklearn", "tqdm"}
-COLAB_SHIPS |= {"mpl_toolkits", "tokenizers", "torch", "transformers"}
+from jaxtutor.structure import find_headings
 
 
-@pytest.fixture(params=chapter_sources(ROOT), ids=lambda path: path.stem)
-def source(request):
+@pytest.fixture(scope="module", params=BOOK.written.values(), ids=lambda chapter: chapter.name)
+def chapter(request):
     return request.param
 
 
-@pytest.fixture
-def notebook(source):
-    return read_notebook(notebook_path(source))
+@pytest.fixture(scope="module")
+def notebook(chapter):
+    return read_notebook(chapter.notebook)
 
 
-def test_notebook_is_not_behind_its_source(source, notebook):
-    generated = generate(source)
-    advice = f"run `make notebooks CHAPTER={source.stem}`"
+def test_notebook_is_not_behind_its_source(chapter, notebook):
+    generated = generate(chapter)
+    advice = f"run `make notebooks CHAPTER={chapter.name}`"
     assert digest(notebook) == digest(generated), advice
     assert [cell.id for cell in notebook.cells] == [cell.id for cell in generated.cells], advice
     nbformat.validate(notebook)
 
 
-def test_chapter_is_in_the_contents(source):
-    assert f"notebooks/{source.stem}" in PAGES, "list it in _toc.yml"
+def test_chapter_is_in_the_contents(chapter):
+    assert chapter in BOOK.chapters, "list it in _toc.yml"
 
 
 def test_every_page_is_in_the_contents():
     patterns = ("notebooks/*.ipynb", "book/*.md", "book/ref*/*.md")
     written = [path.relative_to(ROOT) for pattern in patterns for path in ROOT.glob(pattern)]
-    assert sorted(path.with_suffix("").as_posix() for path in written) == sorted(PAGES)
+    assert sorted(path.with_suffix("").as_posix() for path in written) == sorted(BOOK.pages)
 
 
 def test_outputs_come_from_the_newest_jax(notebook):
@@ -58,12 +52,17 @@ def test_outputs_come_from_the_newest_jax(notebook):
     assert notebook.metadata.jaxtutor.outputs_from.jax == newest
 
 
-def test_imports_only_what_colab_ships(notebook):
-    for cell in code_cells(notebook):
-        for node in ast.walk(ast.parse(re.sub(r"(?m)^%.*$", "", cell.source))):
-            if isinstance(node, ast.Import | ast.ImportFrom):
-                name = getattr(node, "module", None) or node.names[0].name
-                assert name.split(".")[0] in COLAB_SHIPS | sys.stdlib_module_names
+def test_a_notebook_alone_has_no_dead_link_and_no_site_markup(notebook):
+    text = "\n\n".join(cell.source for cell in notebook.cells if cell.cell_type == "markdown")
+    links = re.findall(r'href="([^"]*)"', MarkdownIt().render(text))
+    assert [link for link in links if not link.startswith("https://")] == []
+    assert "{#" not in text
+
+
+def test_every_heading_has_an_id_of_its_own(chapter):
+    headings = find_headings(chapter.text)
+    assert [h["words"] for h in headings if not h["id"]] == [], "end each with {#an-id}"
+    assert len(chapter.sections) == len(headings)
 
 
 def test_every_cell_is_compared(notebook):
@@ -91,23 +90,21 @@ def test_figures_have_alt_text(notebook):
         assert "mystnb" in cell.metadata, f"no :alt: for {cell.source}"
 
 
-def test_each_exercise_appears_once_and_points_to_a_real_section(source):
-    exercises = chapter_exercises(source.stem)
-    shown = re.findall(r"<!-- exercise: (\w+) -->", source.read_text(encoding="utf-8"))
+def test_each_exercise_appears_once_and_points_to_a_real_section(chapter):
+    exercises = chapter_exercises(chapter)
+    shown = re.findall(r"<!-- exercise: (\w+) -->", chapter.text)
     assert len(shown) >= 4, "a chapter has four or more exercises"
     assert sorted(shown) == sorted(e.name for e in exercises)
     for exercise in exercises:
-        chapter, heading = exercise.section.split(": ", 1)
-        text = source.with_stem(chapter).read_text(encoding="utf-8")
-        assert f"## {heading}\n" in text, exercise.name
+        assert BOOK.section(exercise.section).heading
 
 
-def test_chapter_code_and_solutions_pass_ruff(source, tmp_path):
+def test_chapter_code_and_solutions_pass_ruff(chapter, tmp_path):
     imports = "import jax\nimport jax.numpy as jnp\nimport numpy as np\n"
-    for exercise in chapter_exercises(source.stem):
+    for exercise in chapter_exercises(chapter):
         (tmp_path / f"{exercise.name}.py").write_text(imports + dedent(exercise.solution).rstrip())
     ruff = [sys.executable, "-m", "ruff", "check", "--config", ROOT / "pyproject.toml"]
-    for arguments in ([notebook_path(source)], ["--ignore=F401,F811,I001,W292", tmp_path]):
+    for arguments in ([chapter.notebook], ["--ignore=F401,F811,I001,W292", tmp_path]):
         result = subprocess.run([*ruff, *arguments], capture_output=True, text=True, cwd=ROOT)
         assert result.returncode == 0, result.stdout
 

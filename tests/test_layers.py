@@ -1,17 +1,31 @@
-"""Imports point one way: command line, then building and serving, then what readers import."""
+"""Imports point one way, and are declared. The rules are in pyproject.toml."""
 
-import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
 
+import pytest
 from tiny_book import ROOT
 
-LAYERS = {"__main__": 2, "cli": 2}
-LAYERS |= dict.fromkeys(["notebooks", "site", "serve", "marking", "doctor", "working_copy"], 1)
+
+def run_tool(name, *arguments, cwd=ROOT):
+    command = [Path(sys.executable).with_name(name), *arguments]
+    return subprocess.run(command, cwd=cwd, capture_output=True, encoding="utf-8")
 
 
-def test_no_module_imports_from_a_layer_above_its_own():
-    for path in (ROOT / "jaxtutor").rglob("*.py"):
-        layer = LAYERS.get(path.relative_to(ROOT).with_suffix("").parts[1], 0)
-        text = path.read_text(encoding="utf-8")
-        for name in re.findall(r"(?:from|import) jaxtutor\.(\w+)", text):
-            assert LAYERS.get(name, 0) <= layer, f"{path.name} imports jaxtutor.{name}"
-        assert layer or not re.search(r"(from|import) (sphinx|docutils|jupytext)", text), path.name
+@pytest.mark.parametrize("command", ["lint-imports --no-cache", "deptry ."])
+def test_the_package_keeps_to_the_rules(command):
+    result = run_tool(*command.split())
+    assert result.returncode == 0, result.stdout + result.stderr
+
+
+def test_the_rules_catch_each_way_of_breaking_them(tmp_path):
+    shutil.copytree(ROOT / "jaxtutor", tmp_path / "jaxtutor")
+    shutil.copy(ROOT / "pyproject.toml", tmp_path)
+    faults = "from jaxtutor import cli\nfrom .. import site\nimport jupytext\nimport zmq\n"
+    (tmp_path / "jaxtutor" / "helpers" / "stray.py").write_text(faults)
+    report = run_tool("lint-imports", "--no-cache", cwd=tmp_path).stdout
+    for target in ("jaxtutor.cli", "jaxtutor.site", "jupytext"):
+        assert f"jaxtutor.helpers.stray -> {target}" in report
+    assert "'zmq' imported but" in run_tool("deptry", ".", "--no-ansi", cwd=tmp_path).stderr

@@ -10,69 +10,70 @@ from tiny_book import replace_in, write_tiny_book
 
 from jaxtutor.helpers.errors import expect_error
 from jaxtutor.notebooks.bundle import bundle, indent_code
-from jaxtutor.notebooks.generate import digest, generate
-from jaxtutor.notebooks.store import notebook_path, read_notebook
-from jaxtutor.notebooks.update import update_notebook
+from jaxtutor.notebooks.files import digest, read_notebook
+from jaxtutor.notebooks.generate import generate
+from jaxtutor.notebooks.update import rerun_notebooks, update_prose
 from jaxtutor.problem import Problem
+from jaxtutor.structure import Chapter
 
 
 @pytest.fixture(scope="module")
-def generated_book(tmp_path_factory):
-    source = write_tiny_book(tmp_path_factory.mktemp("book"))
-    update_notebook(source, rerun=True)
-    return source.parents[2]
+def generated(tmp_path_factory):
+    chapter = write_tiny_book(tmp_path_factory.mktemp("book"))
+    rerun_notebooks([chapter])
+    return chapter
 
 
 @pytest.fixture
-def source(generated_book, tmp_path):
-    return shutil.copytree(generated_book, tmp_path / "book") / "book/chapters/01_tiny.md"
+def chapter(generated, tmp_path):
+    return Chapter(shutil.copytree(generated.root, tmp_path / "book"), generated.name)
 
 
-def nbval(source):
+def nbval(chapter):
     command = [sys.executable, "-m", "pytest", "--nbval", "--color=no", "notebooks"]
-    return subprocess.run(command, cwd=source.parents[2], capture_output=True, text=True).stdout
+    return subprocess.run(command, cwd=chapter.root, capture_output=True, text=True).stdout
 
 
-def test_regenerating_changes_nothing_although_timings_differ(source):
-    before = notebook_path(source).read_bytes()
-    update_notebook(source, rerun=True)
-    assert notebook_path(source).read_bytes() == before
-    update_notebook(source, rerun=True, fresh=True)
-    assert notebook_path(source).read_bytes() != before
+def test_regenerating_changes_nothing_although_timings_differ(chapter):
+    before = chapter.notebook.read_bytes()
+    rerun_notebooks([chapter])
+    assert chapter.notebook.read_bytes() == before
+    rerun_notebooks([chapter], fresh=True)
+    assert chapter.notebook.read_bytes() != before
 
 
-def test_a_new_cell_leaves_the_others_as_they_were(source):
-    before = read_notebook(notebook_path(source)).cells
-    replace_in(source, "Some prose.\n", "Some prose.\n\n```{code-cell}\n1 + 1\n```\n")
-    update_notebook(source, rerun=False)
-    after = read_notebook(notebook_path(source)).cells
+def test_a_new_cell_leaves_the_others_as_they_were(chapter):
+    before = read_notebook(chapter.notebook).cells
+    replace_in(chapter.source, "Some prose.\n", "Some prose.\n\n```{code-cell}\n1 + 1\n```\n")
+    rerun_notebooks([chapter])
+    after = read_notebook(chapter.notebook).cells
     assert [cell.source for cell in after if cell not in before] == ["1 + 1"]
 
 
 @pytest.mark.parametrize("old, new", [("6 * 7", "7 * 6"), ("prose", "words"), ("timed", "predict")])
-def test_a_stale_notebook_is_noticed(source, old, new):
-    stored = digest(read_notebook(notebook_path(source)))
-    assert stored == digest(generate(source))
-    replace_in(source, old, new)
-    assert stored != digest(generate(source))
+def test_a_stale_notebook_is_noticed(chapter, old, new):
+    stored = digest(read_notebook(chapter.notebook))
+    assert stored == digest(generate(chapter))
+    replace_in(chapter.source, old, new)
+    assert stored != digest(generate(chapter))
 
 
-def test_nbval_masks_only_the_timing(source):
-    assert "4 passed" in nbval(source)
-    replace_in(notebook_path(source), "answer: 42", "answer: 41")
-    replace_in(notebook_path(source), 'for 3 rows\\n"', 'for 4 rows\\n"')
-    replace_in(notebook_path(source), "1 / 0", "1 / 1")
-    report = nbval(source)
+def test_nbval_masks_only_the_timing(chapter):
+    assert "4 passed" in nbval(chapter)
+    replace_in(chapter.notebook, "answer: 42", "answer: 41")
+    replace_in(chapter.notebook, 'for 3 rows\\n"', 'for 4 rows\\n"')
+    replace_in(chapter.notebook, "1 / 0", "1 / 1")
+    report = nbval(chapter)
     assert "3 failed, 1 passed" in report
     assert "should have raised ZeroDivisionError" in report
 
 
-def test_a_failing_cell_is_named_and_the_notebook_kept(source):
-    before = notebook_path(source).read_bytes()
-    replace_in(source, 'print("answer:", 6 * 7)', "missing_name")
+def test_a_failing_cell_is_named_and_the_notebook_kept(chapter):
+    before = chapter.notebook.read_bytes()
+    replace_in(chapter.source, 'print("answer:", 6 * 7)', "missing_name")
     with pytest.raises(Problem, match="(?s)01_tiny failed in code cell 2, `missing_name`.*NameErr"):
-        update_notebook(source, rerun=False)
-    assert notebook_path(source).read_bytes() == before
+        rerun_notebooks([chapter])
+    assert chapter.notebook.read_bytes() == before
 
 
 @pytest.mark.parametrize(
@@ -84,38 +85,43 @@ def test_a_failing_cell_is_named_and_the_notebook_kept(source):
         ("[timed]", "[hide_input, timd]", "no such tag: hide_input, timd. Choose .*hide-input"),
     ],
 )
-def test_an_authors_slip_is_named(source, old, new, words):
-    replace_in(source, old, new)
+def test_an_authors_slip_is_named(chapter, old, new, words):
+    replace_in(chapter.source, old, new)
     with pytest.raises(Problem, match=words):
-        generate(source)
+        generate(chapter)
 
 
-def test_exercises_need_a_set_up_cell_if_only_an_empty_one(tmp_path):
-    source, text = tmp_path / "02_arrays.md", "# Arrays\n\n<!-- exercise: set_first -->\n"
-    source.write_text(text)
+def test_exercises_need_a_set_up_cell_if_only_an_empty_one(chapter):
+    chapter, text = Chapter(chapter.root, "02_arrays"), "# A\n\n<!-- exercise: set_first -->\n"
+    chapter.source.write_text(text)
     with pytest.raises(Problem, match="need a cell tagged set-up"):
-        generate(source)
-    source.write_text("```{code-cell}\n:tags: [set-up]\n```\n\n" + text)
-    assert generate(source).cells[0].source.endswith("check = _set_up()")
+        generate(chapter)
+    chapter.source.write_text("```{code-cell}\n:tags: [set-up]\n```\n\n" + text)
+    assert generate(chapter).cells[0].source.endswith("check = _set_up()")
 
 
 @pytest.mark.parametrize("package, advice", [("torch", "Run `make torch`"), ("flax", "Install")])
-def test_changed_code_that_cannot_run_says_what_to_install(source, monkeypatch, package, advice):
-    monkeypatch.setattr("jaxtutor.notebooks.update.missing_needs", lambda notebook: [package])
-    replace_in(source, "6 * 7", "7 * 6")
+def test_changed_code_that_cannot_run_says_what_to_install(chapter, monkeypatch, package, advice):
+    monkeypatch.setattr(Chapter, "missing", [package])
+    replace_in(chapter.source, "6 * 7", "7 * 6")
     with pytest.raises(Problem, match=f"needs {package}. {advice}"):
-        update_notebook(source, rerun=False)
+        rerun_notebooks([chapter])
 
 
-def test_a_readers_edits_are_never_overwritten(source):
-    path = notebook_path(source)
+def test_a_chapter_of_an_older_working_copy_finds_modules_that_have_moved(chapter):
+    replace_in(chapter.source, 'print("answer:", 6 * 7)', "# include: jaxtutor.bench.gpt2: embed")
+    assert generate(chapter).cells[3].source.startswith("def embed(")
+
+
+def test_a_readers_edits_are_never_overwritten(chapter):
+    path = chapter.notebook
     replace_in(path, "6 * 7", "my_answer")
     edited = path.read_bytes()
-    update_notebook(source, rerun=False)
+    assert update_prose(chapter) is None
     assert path.read_bytes() == edited
-    replace_in(source, "prose", "words")
-    update_notebook(source, rerun=False)
-    assert (source.parents[2] / "my-work" / "01_tiny-1.ipynb").read_bytes() == edited
+    replace_in(chapter.source, "prose", "words")
+    rerun_notebooks([chapter])
+    assert (chapter.root / "my-work" / "01_tiny-1.ipynb").read_bytes() == edited
     nbformat.validate(read_notebook(path))
 
 

@@ -50,6 +50,22 @@ def test_live_requests_need_the_token_and_the_right_origin(book):
                 assert status(address, path, Cookie=cookie, **headers, **other) == 403
 
 
+def test_a_codespace_adds_its_own_address_and_no_other(book, monkeypatch):
+    monkeypatch.setenv("CODESPACE_NAME", "mine")
+    monkeypatch.setenv("GITHUB_CODESPACES_PORT_FORWARDING_DOMAIN", "forward.test")
+    with serving(book, "--live") as (process, address):
+        (port,) = {c.laddr.port for c in psutil.Process(process.pid).net_connections()}
+        host, local = f"mine-{port}.forward.test", f"http://127.0.0.1:{port}"
+        assert address.startswith(f"https://{host}/?token=")
+        path = f"/_live/session/a?{urlsplit(address).query}"
+        for name in (host, f"localhost:{port}"):
+            for origin in (f"https://{host}", f"http://localhost:{port}"):
+                assert status(local, path, Host=name, Origin=origin, **SOCKET) == 101
+            assert status(local, path, Host=name, Origin="https://a.forward.test", **SOCKET) == 403
+            assert status(local, "/", Host=name) == 403
+        assert status(local, path, Host=f"other-{port}.forward.test", **SOCKET) == 403
+
+
 def test_plain_serving_takes_a_free_port_and_offers_only_the_site(book):
     with socket.create_server(("127.0.0.1", 0)) as busy:
         port = busy.getsockname()[1]

@@ -13,7 +13,7 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.x"
-      - run: make torch
+          python-version: "3.13" # The Python that the newest pins are tested on.
+      - run: make torch .venv/installed-test
       - run: .venv/bin/pip install --upgrade jax jaxlib optax
-      - run: .venv/bin/python -m pytest --nbval -m "notebook or anystack or extras"
+      - run: .venv/bin/python -m pytest --nbval -n auto --dist loadgroup -m "notebook or anystack or extras"

@@ -1,6 +1,6 @@
 """Find the error that counts, and the line that caused it, in text as people really copy it."""
 
-import codecs
+import json
 from dataclasses import dataclass
 
 from jaxtutor.errors.rules import RULES, regex, rewrite
@@ -11,12 +11,6 @@ MAX_BYTES: int = RULES["max_bytes"]
 TOO_BIG = f"That is more than {MAX_BYTES // 10**6} MB. Give only the end, where the error is."
 EMPTY = "There is nothing to explain. Give a traceback, or describe the problem in words."
 BINARY = "That is binary data, not text. Give a traceback, or describe the problem in words."
-MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 NAME = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
 
 
@@ -56,15 +50,8 @@ def decode(data: bytes) -> str:
     """Turn the bytes of a file into text, whichever program saved it."""
     if len(data) > MAX_BYTES:
         raise Problem(TOO_BIG)
-    for mark, encoding in MARKS:
-        if data.startswith(mark):
-            return data.decode(encoding, errors="replace")
-    head = data[:2000]
-    for half, encoding in ((head[1::2], "utf-16-le"), (head[::2], "utf-16-be")):
-        if half.count(0) > 0.7 * len(half) > 0:
-            return data.decode(encoding, errors="replace")
-    # Bytes of an older code page become U+FFFD, which matching passes over.
-    return data.decode("utf-8-sig", errors="replace")
+    # UTF-8, 16 or 32. Bytes of an older code page become U+FFFD, which matching passes over.
+    return data.decode(json.detect_encoding(data), errors="replace")
 
 
 def read_paste(text: str) -> Paste:

@@ -6,16 +6,19 @@ from collections import Counter
 from functools import cache
 from typing import Any
 
+from Stemmer import Stemmer
+
 from jaxtutor.errors.catalogue import Entry, entries
 from jaxtutor.errors.rules import RULES, rewrite
 
 WORDS = RULES["words"]
+STEMMER = Stemmer("porter")  # Its rules never change, so the page's copy gives the same stems.
 PLACES = ("jax", "nearer", "near", "beside", "elsewhere")
 
 
 @cache
 def _stem(word: str) -> str:
-    return rewrite(word, WORDS["suffixes"])
+    return str(STEMMER.stemWord(rewrite(word, WORDS["spelling"])))
 
 
 def _words(text: str) -> list[str]:

@@ -14,7 +14,7 @@ from tornado.netutil import bind_sockets
 from tornado.web import Application, HTTPError, StaticFileHandler
 
 from jaxtutor.problem import Problem
-from jaxtutor.serve.guard import Guarded
+from jaxtutor.serve.guard import Guarded, codespace_host
 from jaxtutor.serve.session import Session
 from jaxtutor.structure import Book
 
@@ -80,7 +80,8 @@ async def run_server(site: Path, port: int, live: bool) -> None:
     for name in ("SIGINT", "SIGTERM", "SIGHUP"):
         with suppress(AttributeError, NotImplementedError):  # Windows has only its Ctrl-C.
             loop.add_signal_handler(getattr(signal, name), stopped.set)
-    address = f"http://127.0.0.1:{port}/" + (f"?token={token}" if live else "")
+    address = f"https://{host}/" if (host := codespace_host(port)) else f"http://127.0.0.1:{port}/"
+    address += f"?token={token}" if live else ""
     print(f"The book is at {address}\nPress Ctrl-C to stop.", flush=True)
     try:
         await stopped.wait()

@@ -19,6 +19,10 @@ from jaxtutor.serve.kernel import KernelDied, PageKernel
 class Session(Guarded, WebSocketHandler):
     """The kernel lives as long as the page's socket."""
 
+    def check_origin(self, origin: str) -> bool:
+        """`Guarded` has done so already, and knows about forwarded ports."""
+        return True
+
     def open(self, *args: str, **kwargs: str) -> None:
         work: Path = self.settings["work"]
         self.edits = work / "edits" / f"{args[0]}.json"

@@ -7,6 +7,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
+import sphinx.search
 from sphinx.application import Sphinx
 
 from jaxtutor.errors import paste
@@ -21,14 +22,16 @@ MARKER = "<!-- Replaced at build time by the entries in jaxtutor/errors/topics -
 
 
 def matcher_data() -> str:
-    """The script that gives matcher.js its rules. A page on file:// cannot fetch JSON."""
+    """The script that gives matcher.js its rules and stemmer. A file:// page cannot fetch JSON."""
+    snowball = Path(sphinx.search.__file__).with_name("minified-js")
+    stemmer = [(snowball / f"{name}-stemmer.js").read_text("utf-8") for name in ("base", "porter")]
     data = {
         "rules": RULES,
         "phrases": phrase_index(),
         "words": word_index(),
         "refusals": {"empty": paste.EMPTY, "binary": paste.BINARY, "tooBig": paste.TOO_BIG},
     }
-    return f"const ERROR_DATA = {json.dumps(data, separators=(',', ':'))};\n"
+    return "\n".join([*stemmer, f"const ERROR_DATA = {json.dumps(data, separators=(',', ':'))};"])
 
 
 def _lesson(book: Book, entry: Entry) -> str:

@@ -8,7 +8,7 @@ export class Kernel {
 
   // `on` has the callbacks hello(edits), dead(), restarted(), problem(text) and closed().
   constructor(chapter, on) {
-    this.#socket = new WebSocket(`ws://${location.host}/_live/session/${chapter}`);
+    this.#socket = new WebSocket(`${location.origin.replace("http", "ws")}/_live/session/${chapter}`);
     this.#socket.onclose = () => {
       this.#finish(false);
       on.closed();

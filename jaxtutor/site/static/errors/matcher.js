@@ -114,7 +114,8 @@ const findErrors = (({ rules, phrases, words: index, refusals }) => {
 
   const PLACES = ["jax", "nearer", "near", "beside", "elsewhere"];
   const own = (table, key) => (Object.hasOwn(table, key) ? table[key] : undefined);
-  const stem = (word) => rewrite(word, WORDS.suffixes);
+  const stemmer = new PorterStemmer();
+  const stem = (word) => stemmer.stemWord(rewrite(word, WORDS.spelling));
   const wordsOf = (text) => text.toLowerCase().match(/[a-z0-9]+/g) ?? [];
   const ignored = new Set(WORDS.ignore.split(/\s+/));
   const sum = (numbers) => numbers.reduce((a, b) => a + b, 0);

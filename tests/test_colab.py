@@ -1,0 +1,88 @@
+"""Each notebook finds, or installs, all that it imports on each of Colab's three runtimes."""
+
+import ast
+import re
+import subprocess
+import sys
+import tomllib
+from importlib.metadata import version
+
+import pytest
+from nbformat.v4 import new_code_cell
+from tiny_book import BOOK, ROOT
+
+from jaxtutor.helpers.install import install_if_missing
+from jaxtutor.notebooks.files import code_cells, read_notebook
+
+RUNTIMES = tomllib.loads((ROOT / ".ci" / "colab-runtimes.toml").read_text(encoding="utf-8"))
+
+
+def unmet_imports(cells):
+    """List (runtime, module) for each import that the runtime lacks and no cell above installs."""
+    everywhere, unmet = {*RUNTIMES["all"], *sys.stdlib_module_names}, set()
+    for cell in cells:
+        imported = set()
+        for node in ast.walk(ast.parse(re.sub(r"(?m)^%.*$", "", cell.source))):
+            match node:
+                case ast.Import(names=aliases):
+                    imported |= {alias.name.split(".")[0] for alias in aliases}
+                case ast.ImportFrom(module=module):
+                    imported.add(module.split(".")[0])
+                case ast.Call(func=ast.Name(id="install_if_missing"), args=[packages]):
+                    assert cell.metadata.tags == ["install"], "the reader must see this cell"
+                    packages = ast.literal_eval(packages)
+                    assert all(re.fullmatch(r"[\w-]+==[\d.]+", p) for p in packages.values())
+                    everywhere |= set(packages)
+        for runtime, own in RUNTIMES["only"].items():
+            unmet |= {(runtime, name) for name in imported - everywhere - set(own)}
+    return sorted(unmet)
+
+
+@pytest.mark.parametrize("chapter", BOOK.chapters, ids=lambda chapter: chapter.name)
+def test_every_import_is_met_on_every_runtime(chapter):
+    assert unmet_imports(code_cells(read_notebook(chapter.notebook))) == []
+
+
+def test_an_install_counts_only_for_the_cells_below_it():
+    use = new_code_cell("def f():\n    import os, cv2.data")
+    install = new_code_cell('install_if_missing({"cv2": "a==1"})', metadata={"tags": ["install"]})
+    assert unmet_imports([use, install]) == [("tpu", "cv2")]
+    assert unmet_imports([install, use]) == []
+
+
+@pytest.fixture
+def pip(monkeypatch, tmp_path):
+    """Stand in for pip: note each command, mend the package `unfit`, and refuse `nowhere`."""
+    (package := tmp_path / "unfit").mkdir()
+    (package / "part.py").write_text("edition = 'old'")
+    (package / "__init__.py").write_text("from unfit.part import edition\nraise AttributeError")
+    monkeypatch.syspath_prepend(tmp_path)
+    commands = []
+
+    def run(command, **options):
+        commands.append(command)
+        (package / "part.py").write_text("edition = 'newer'")
+        (package / "__init__.py").write_text("from unfit.part import edition")
+        return subprocess.CompletedProcess(command, "nowhere==1" in command, "", "No network")
+
+    monkeypatch.setattr(subprocess, "run", run)
+    yield commands
+    for name in ("unfit", "unfit.part"):
+        sys.modules.pop(name, None)
+
+
+def test_nothing_is_run_when_all_is_present(pip):
+    install_if_missing({"json": "json==1"})
+    assert pip == []
+
+
+def test_what_is_absent_or_unfit_is_installed_at_once_and_jax_is_held(pip):
+    install_if_missing({"json": "json==1", "absent": "absent==2", "unfit": "unfit==3"})
+    held = [f"{name}=={version(name)}" for name in ("jax", "jaxlib", "numpy")]
+    assert [command[-5:] for command in pip] == [["absent==2", "unfit==3", *held]]
+    assert __import__("unfit").edition == "newer"  # With no restart.
+
+
+def test_a_failed_install_says_why(pip):
+    with pytest.raises(RuntimeError, match="Could not install nowhere==1:\nNo network"):
+        install_if_missing({"nowhere": "nowhere==1"})
