@@ -88,7 +88,8 @@ def test_serving_shows_stored_outputs_and_runs_nothing(source, tmp_path):
 )
 def test_the_sites_address(source, tmp_path, settings, address):
     (tmp_path / "_config.yml").write_text(settings)
-    assert site_address(book := Book(tmp_path), find_repository(book)) == address
+    book = Book(tmp_path)
+    assert site_address(book, find_repository(book)) == address
 
 
 @pytest.mark.parametrize("part", ["jax", "jaxlib", "backend", "hardware"])

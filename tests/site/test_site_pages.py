@@ -1,5 +1,7 @@
 """Every built page, in Chromium."""
 
+import json
+import re
 from functools import cache
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
@@ -13,6 +15,22 @@ pytestmark = pytest.mark.browser
 AXE = ROOT / "node_modules" / "axe-core" / "axe.min.js"
 PHONE, DESKTOP = {"width": 375, "height": 740}, {"width": 1366, "height": 768}
 UNFOLD = "document.querySelectorAll('article details').forEach(d => d.open = true)"
+
+# Most of axe's time goes on thousands of highlighted tokens in a few colours. Of those with the
+# same class inside the same kinds of element, keep one, and turn the others into plain text.
+THIN_OUT = """() => {
+  const seen = new Set();
+  const kind = (node) => node ? `${kind(node.parentElement)} ${node.tagName}.${node.className}` : "";
+  for (const code of document.querySelectorAll(".highlight pre")) {
+    const around = kind(code);
+    for (const token of code.querySelectorAll(":scope > span:not(:has(*))")) {
+      const key = `${around} ${token.className} ${/\\w/.test(token.textContent)}`;
+      if (seen.has(key)) token.replaceWith(token.textContent);
+      else if (token.textContent.trim()) seen.add(key);
+    }
+    code.normalize();
+  }
+}"""
 
 
 @cache
@@ -47,11 +65,25 @@ def test_links_and_anchors_lead_somewhere_and_the_page_is_light(site, name):
     assert weight < 2_000_000
 
 
+def test_released_anchors_still_exist(site):
+    """Never remove a line from that file. To reword a heading, end it with `{#its-old-anchor}`."""
+    released = json.loads((ROOT / "tests" / "released" / "anchors.json").read_text("utf-8"))
+    lost = {page: set(ids) - anchors(site / f"{page}.html") for page, ids in released.items()}
+    assert {page: ids for page, ids in lost.items() if ids} == {}
+
+
+def test_stored_outputs_are_labelled(site):
+    for chapter in BOOK.chapters:
+        label = parsed(site / f"{chapter.page}.html").select_one(".provenance").get_text()
+        assert re.match(r"These are stored outputs, from JAX \d|Outputs from JAX \d", label)
+
+
 @pytest.mark.parametrize("name", BOOK.pages)
 def test_page_fits_and_is_accessible(page, address, name):
     page.goto(f"{address}{name}.html")
     page.evaluate("window.MathJax?.startup?.promise.then(() => {})")
     assert page.locator("article .math:not(:has(mjx-container)), mjx-merror").count() == 0
+    page.evaluate(THIN_OUT)
     page.evaluate(UNFOLD)
     for size, theme in [(PHONE, "dark"), (DESKTOP, "light")]:
         page.set_viewport_size(size)
