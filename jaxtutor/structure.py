@@ -17,12 +17,15 @@ TEXTS = Path("book", "chapters")
 # `## The cache key {#the-cache-key}`. The words may change, and the id never does.
 SECTION_ID = r" \{#(?P<id>[\w-]+)\}"
 HEADING = re.compile(rf"^#{{1,3}} (?P<words>.+?)(?:{SECTION_ID})? *$", re.MULTILINE)
+FRONT_MATTER = re.compile(r"\A---\n(.*?)\n---$", re.MULTILINE | re.DOTALL)
 FENCED = re.compile(r"^(`{3,})[^`\n]*\n.*?^\1$", re.MULTILINE | re.DOTALL)
 
 
 def find_headings(text: str) -> list[re.Match[str]]:
-    """List the headings in some Markdown, passing over comments in its code."""
-    return list(HEADING.finditer(FENCED.sub(lambda code: " " * len(code[0]), text)))
+    """List the headings in some Markdown, passing over comments in its code and front matter."""
+    for block in (FRONT_MATTER, FENCED):
+        text = block.sub(lambda found: " " * len(found[0]), text)
+    return list(HEADING.finditer(text))
 
 
 def read_yaml(text: str, path: Path) -> Any:
@@ -89,7 +92,7 @@ class Chapter:
     @property
     def needs(self) -> list[str]:
         """The modules that it imports and a plain install may lack, from its front matter."""
-        front = re.match(r"---\n(.*?)\n---\n", self.text, re.DOTALL)
+        front = FRONT_MATTER.match(self.text)
         settings = read_yaml(front[1], self.source) if front else {}
         return list(settings.get("jaxtutor", {}).get("needs", []))
 

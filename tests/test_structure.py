@@ -10,6 +10,7 @@ from jaxtutor.structure import Book
 
 OTHER = """\
 ---
+# A comment {#not-a-section-either}
 jaxtutor:
   needs: [json, no_such_module]
 ---

@@ -66,7 +66,7 @@ def test_links_and_anchors_lead_somewhere_and_the_page_is_light(site, name):
 
 
 def test_released_anchors_still_exist(site):
-    """Never remove a line from that file. To reword a heading, end it with `{#its-old-anchor}`."""
+    """Never remove one from that file. To reword a heading, end it with `{#its-old-anchor}`."""
     released = json.loads((ROOT / "tests" / "released" / "anchors.json").read_text("utf-8"))
     lost = {page: set(ids) - anchors(site / f"{page}.html") for page, ids in released.items()}
     assert {page: ids for page, ids in lost.items() if ids} == {}
