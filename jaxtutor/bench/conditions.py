@@ -9,7 +9,7 @@ from pathlib import Path
 import jax
 import psutil
 
-from jaxtutor.bench.saved import Record
+from jaxtutor.bench.records import Record
 from jaxtutor.environment import core_count, cpu_name
 
 PACKAGES = ["jax", "jaxlib", "numpy", "numba", "opencv-python-headless", "opencv-python"]

@@ -2,8 +2,9 @@
 
 from matplotlib.figure import Figure
 
-from jaxtutor.bench.report import cases, seconds, size_label
-from jaxtutor.bench.saved import Record
+from jaxtutor.bench.records import Record
+from jaxtutor.bench.report import cases, size_label
+from jaxtutor.helpers.timing import format_time
 
 JAX, OTHER, LIMIT = "#0072B2", "#E69F00", "#777777"
 
@@ -22,7 +23,7 @@ def draw_run(run: Record) -> Figure:
         axes.scatter(times, list(results), c=colours, s=55, zorder=3)
         for row, time in enumerate(times):
             axes.annotate(
-                seconds(time), (time, row), (7, 0), textcoords="offset points", va="center"
+                format_time(time), (time, row), (7, 0), textcoords="offset points", va="center"
             )
         if "limit" in results:
             axes.axvline(results["limit"]["median_s"], color=LIMIT, linestyle=":")

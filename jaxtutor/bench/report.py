@@ -2,15 +2,16 @@
 
 from dataclasses import dataclass
 
+from jaxtutor.bench.records import Record
 from jaxtutor.bench.registry import NAMES, find_workload
-from jaxtutor.bench.saved import Record
 from jaxtutor.bench.workload import Size, Target
+from jaxtutor.helpers.timing import format_time
 
 Table = list[list[str]]  # the first row is the heading
 
 
 @dataclass(frozen=True)
-class Verdict:
+class TargetResult:
     """How a run stands against a target. There is no ratio if a variant was not measured."""
 
     workload: str
@@ -34,7 +35,7 @@ def cases(run: Record) -> dict[tuple[str, Size], dict[str, Record]]:
     return grouped
 
 
-def verdicts(run: Record) -> list[Verdict]:
+def target_results(run: Record) -> list[TargetResult]:
     """Targets apply on the CPU only, and only at a workload's full size."""
     found = []
     for (name, size), results in cases(run).items():
@@ -44,25 +45,27 @@ def verdicts(run: Record) -> list[Verdict]:
         for target in workload.targets if size == workload.sizes[-1] else ():
             above = [results[variant][target.key] for variant in target.of if variant in results]
             below = results.get(target.to, {}).get(target.key)
-            found.append(Verdict(name, target, min(above) / below if above and below else None))
+            found.append(
+                TargetResult(name, target, min(above) / below if above and below else None)
+            )
     return found
 
 
-def target_table(found: list[Verdict]) -> Table:
+def target_table(found: list[TargetResult]) -> Table:
     rows = [["Workload", "Ratio", "Target", "Measured", "Outcome"]]
-    for verdict in found:
-        target = verdict.target
+    for result in found:
+        target = result.target
         bound = f"{'≥' if target.at_least else '≤'} {target.bound:g}×"
-        measured = "" if verdict.ratio is None else _ratio(verdict.ratio)
-        rows.append([verdict.workload, target.claim, bound, measured, verdict.outcome])
+        measured = "" if result.ratio is None else _ratio(result.ratio)
+        rows.append([result.workload, target.claim, bound, measured, result.outcome])
     return rows
 
 
-def explanations(found: list[Verdict]) -> list[str]:
+def explanations(found: list[TargetResult]) -> list[str]:
     return [
-        f"Why {verdict.workload} misses: {verdict.target.if_missed}"
-        for verdict in found
-        if verdict.outcome == "missed" and verdict.target.if_missed
+        f"Why {result.workload} misses: {result.target.if_missed}"
+        for result in found
+        if result.outcome == "missed" and result.target.if_missed
     ]
 
 
@@ -74,14 +77,14 @@ def result_table(results: dict[str, Record]) -> Table:
         rows.append(
             [
                 variant,
-                seconds(result["median_s"]),
+                format_time(result["median_s"]),
                 f"{result['spread_s'] / result['median_s']:.0%}",
                 _ratio(base["median_s"] / result["median_s"]),
-                seconds(result["compile_s"]),
+                _time_cell(result["compile_s"]),
                 "" if result["max_error"] is None else f"{result['max_error']:.1g}",
             ]
         )
-    transfers = [seconds(result["transfer_s"]) for result in results.values()]
+    transfers = [_time_cell(result["transfer_s"]) for result in results.values()]
     if any(transfers):
         rows = [[*row, cell] for row, cell in zip(rows, ["Transfer", *transfers])]
     return rows
@@ -122,11 +125,8 @@ def size_label(size: Size) -> str:
     return " × ".join(f"{int(p):,}" for p in parts) if all(map(str.isdigit, parts)) else size
 
 
-def seconds(value: float | None) -> str:
-    if value is None:
-        return ""
-    scale, unit = (1, "s") if value >= 1 else (1e3, "ms") if value >= 1e-3 else (1e6, "µs")
-    return f"{_three_figures(value * scale)} {unit}"
+def _time_cell(seconds: float | None) -> str:
+    return "" if seconds is None else format_time(seconds)
 
 
 def _ratio(value: float) -> str:

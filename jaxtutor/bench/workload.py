@@ -1,4 +1,4 @@
-"""What a workload module gives the runner."""
+"""What a workload module gives `measure.py`."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from jaxtutor.bench import ROUNDS
-from jaxtutor.bench.saved import Record, load_run, to_json
+from jaxtutor.bench.records import Record, load_run, to_json
 from jaxtutor.problem import Problem
 
 PLOT_FORMATS = (".png", ".svg", ".pdf")
@@ -65,23 +65,11 @@ def _omissions(run: Record) -> list[str]:
 
 
 def _run_with_progress(only: list[str], rounds: int, quick: bool) -> Record:
-    from tqdm import tqdm
+    from jaxtutor.bench.measure import list_steps, run_workloads
+    from jaxtutor.progress import Progress
 
-    from jaxtutor.bench.runner import run_workloads
-
-    layout = "{n}/{total_fmt} |{bar:20}| {elapsed} {desc}"
-    with tqdm(bar_format=layout, leave=False, disable=None) as bar:
-        announced: set[int] = set()
-
-        def show(done: int, total: int, text: str) -> None:
-            if not bar.disable:
-                bar.n, bar.total = done, total
-                bar.set_description_str(text)
-            elif done not in announced:  # not a terminal: one line for each step
-                announced.add(done)
-                print(f"[{done + 1}/{total}] {text}", file=sys.stderr)
-
-        return run_workloads(only, rounds, quick, show)
+    with Progress(len(list_steps(only, quick)), sys.stderr) as progress:
+        return run_workloads(only, rounds, quick, progress)
 
 
 def _print_tables(run: Record) -> None:
@@ -106,7 +94,7 @@ def _print_tables(run: Record) -> None:
     console.print(report.machine(run["environment"]))
     for (name, size), results in report.cases(run).items():
         show(f"{name}, {report.size_label(size)}", report.result_table(results), words=1)
-    if verdicts := report.verdicts(run):
-        show("Targets", report.target_table(verdicts), words=2)
-    if notes := report.explanations(verdicts) + report.omissions(run):
+    if targets := report.target_results(run):
+        show("Targets", report.target_table(targets), words=2)
+    if notes := report.explanations(targets) + report.omissions(run):
         console.print("", *notes, sep="\n")

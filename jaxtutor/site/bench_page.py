@@ -8,7 +8,7 @@ from typing import Any
 from sphinx.application import Sphinx
 from sphinx.errors import ExtensionError
 
-from jaxtutor.bench.saved import Record, load_run
+from jaxtutor.bench.records import Record, load_run
 from jaxtutor.problem import Problem
 
 PAGE = "book/reference/benchmarks"
@@ -49,12 +49,12 @@ def _run_blocks(run: Record) -> list[str]:
         )
     if run["results"]:
         blocks.append(_picture(run))
-    if verdicts := report.verdicts(run):
+    if targets := report.target_results(run):
         blocks += [
             "### Against the targets",
             "Each target is a ratio between two variants in the same run.",
-            _table(report.target_table(verdicts), words=2),
-            *report.explanations(verdicts),
+            _table(report.target_table(targets), words=2),
+            *report.explanations(targets),
         ]
     last = None
     for (name, size), results in report.cases(run).items():

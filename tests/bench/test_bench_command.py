@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from jaxtutor.bench import batched_dot, report, runner
-from jaxtutor.bench.saved import load_run
+from jaxtutor.bench import batched_dot, measure, report
+from jaxtutor.bench.records import load_run
 from jaxtutor.cli import main
 from jaxtutor.site.bench_page import MARKER, PAGE, runs_markdown
 
@@ -17,7 +17,7 @@ QUICK = ("--only", "batched_dot", "--quick", "--rounds", "1")
 @pytest.fixture
 def bench(monkeypatch, capsys, tmp_path):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(runner, "PEERS", dict.fromkeys(runner.PEERS, "no_such_module"))
+    monkeypatch.setattr(measure, "OPTIONAL", dict.fromkeys(measure.OPTIONAL, "no_such_module"))
 
     def run(*arguments):
         monkeypatch.setattr(sys, "argv", ["jaxtutor", "bench", *map(str, arguments)])
@@ -85,7 +85,7 @@ def test_a_damaged_or_newer_file_is_refused(bench, change, message):
 
 
 def test_targets_are_met_missed_or_not_measured():
-    found = [(v.workload, v.ratio, v.outcome) for v in report.verdicts(load_run(FORMAT_1))]
+    found = [(v.workload, v.ratio, v.outcome) for v in report.target_results(load_run(FORMAT_1))]
     assert found == [
         ("outer_mod", 16, "met"),
         ("outer_mod", 2, "missed"),
@@ -117,5 +117,5 @@ def test_the_books_own_run_is_complete():
     run = load_run(page.with_suffix(".json"))
     assert MARKER in page.read_text(encoding="utf-8")
     assert run["failed"] == []
-    outcomes = [verdict.outcome for verdict in report.verdicts(run)]
+    outcomes = [result.outcome for result in report.target_results(run)]
     assert len(outcomes) >= 9 and "not measured" not in outcomes

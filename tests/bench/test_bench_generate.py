@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from jaxtutor.bench.generate import FOLDER_VARIABLE, PROMPT, WORKLOAD
-from jaxtutor.bench.runner import run_workload
+from jaxtutor.bench.measure import run_workload
 from jaxtutor.cli import main
 from jaxtutor.gpt2 import files as gpt2_files
 from jaxtutor.gpt2 import model as gpt2
@@ -137,7 +137,9 @@ def test_a_cached_model_needs_no_download(hub, folder, monkeypatch):
 
 def test_a_failed_download_loses_no_other_result(hub, monkeypatch, capsys):
     need("torch"), need("transformers")
-    monkeypatch.setattr("jaxtutor.bench.runner.PEERS", dict.fromkeys(["numba", "torch"], "absent"))
+    monkeypatch.setattr(
+        "jaxtutor.bench.measure.OPTIONAL", dict.fromkeys(["numba", "torch"], "absent")
+    )
     flags = "--only generate --only batched_dot --quick --rounds 1 --json"
     monkeypatch.setattr(sys, "argv", ["jaxtutor", "bench", *flags.split()])
     with pytest.raises(SystemExit) as stop:

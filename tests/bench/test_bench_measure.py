@@ -6,7 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from jaxtutor.bench import runner
+from jaxtutor.bench import measure
 from jaxtutor.bench.registry import find_workload
 from jaxtutor.bench.workload import Case, Unavailable, Workload
 
@@ -15,7 +15,7 @@ RIGHT = np.array([0, 10, 255], np.uint8)
 
 @pytest.fixture(autouse=True)
 def short_turns(monkeypatch):
-    monkeypatch.setattr(runner, "TURN_S", 1e-4)
+    monkeypatch.setattr(measure, "TURN_S", 1e-4)
 
 
 def workload_of(expected=RIGHT, **runs):
@@ -24,8 +24,8 @@ def workload_of(expected=RIGHT, **runs):
     return Workload("Toy", lambda size: case, (3,), 3)
 
 
-def measure(workload, rounds=1):
-    return runner.run_workload("toy", workload, 3, rounds)
+def run_toy(workload, rounds=1):
+    return measure.run_workload("toy", workload, 3, rounds)
 
 
 def names(records):
@@ -42,7 +42,7 @@ def test_every_variant_of_every_workload_is_right(name, monkeypatch):
     if find_spec("torch"):  # the kernels are checked, without the minute that compiling takes
         monkeypatch.setattr("torch.compile", lambda kernel, **options: kernel)
     workload = find_workload(name)
-    found = runner.run_workload(name, workload, workload.quick_size, rounds=1)
+    found = measure.run_workload(name, workload, workload.quick_size, rounds=1)
     assert found["failed"] == []
     assert all(entry["reason"].startswith("not installed") for entry in found["absent"])
     listed = names(found["results"] + found["absent"])
@@ -59,7 +59,7 @@ def test_every_variant_of_every_workload_is_right(name, monkeypatch):
     ],
 )
 def test_a_wrong_answer_is_not_timed(wrong):
-    found = measure(workload_of(numpy=lambda: RIGHT, jax_tuned=lambda: jnp.asarray(wrong)))
+    found = run_toy(workload_of(numpy=lambda: RIGHT, jax_tuned=lambda: jnp.asarray(wrong)))
     assert names(found["results"]) == ["numpy"]
     assert names(found["failed"]) == ["jax_tuned"]
     assert "wrong result" in found["failed"][0]["reason"]
@@ -67,18 +67,18 @@ def test_a_wrong_answer_is_not_timed(wrong):
 
 def test_one_nan_at_the_end_of_a_long_result_is_wrong():
     zeros = np.zeros(300_000)
-    found = measure(workload_of(zeros, jax_jit=lambda: np.append(zeros[1:], np.nan)))
+    found = run_toy(workload_of(zeros, jax_jit=lambda: np.append(zeros[1:], np.nan)))
     assert names(found["failed"]) == ["jax_jit"]
 
 
 def test_an_error_within_tolerance_is_reported_and_the_limit_is_not_checked():
-    found = measure(workload_of(jax_jit=lambda: RIGHT ^ 1, limit=lambda: RIGHT * 0))
+    found = run_toy(workload_of(jax_jit=lambda: RIGHT ^ 1, limit=lambda: RIGHT * 0))
     assert [result["max_error"] for result in found["results"]] == [1, None]
 
 
 def test_a_peer_that_is_not_installed_is_listed(monkeypatch):
-    monkeypatch.setitem(runner.PEERS, "numba", "no_such_module")
-    found = measure(workload_of(numpy=lambda: RIGHT, numba=lambda: RIGHT))
+    monkeypatch.setitem(measure.OPTIONAL, "numba", "no_such_module")
+    found = run_toy(workload_of(numpy=lambda: RIGHT, numba=lambda: RIGHT))
     assert names(found["results"]) == ["numpy"]
     assert [(e["variant"], e["reason"]) for e in found["absent"]] == [
         ("numba", "not installed: no_such_module")
@@ -89,7 +89,7 @@ def test_a_crash_makes_a_peer_absent_and_our_own_kernel_a_failure():
     def crash():
         raise RuntimeError("no compiler\nand much more")
 
-    found = measure(workload_of(opencv=crash, jax_jit=crash))
+    found = run_toy(workload_of(opencv=crash, jax_jit=crash))
     assert (names(found["absent"]), names(found["failed"])) == (["opencv"], ["jax_jit"])
     assert found["failed"][0]["reason"] == "RuntimeError: no compiler"
 
@@ -103,20 +103,20 @@ def test_a_crash_makes_a_peer_absent_and_our_own_kernel_a_failure():
     ],
 )
 def test_a_workload_that_cannot_start_is_listed(change, kind):
-    found = measure(replace(workload_of(numpy=lambda: RIGHT), **change))
+    found = run_toy(replace(workload_of(numpy=lambda: RIGHT), **change))
     assert {key: names(value) for key, value in found.items() if value} == {kind: [None]}
 
 
 def test_variants_take_turns():
     calls = []
     runs = {name: (lambda name=name: calls.append(name) or RIGHT) for name in "abc"}
-    measure(workload_of(**runs), rounds=2)
+    run_toy(workload_of(**runs), rounds=2)
     assert "".join(name for name, _ in groupby(calls)) == "abc" + "abc" + "abc" + "bca"
 
 
 def test_transfer_is_timed_only_off_the_cpu(monkeypatch):
     workload = workload_of(numpy=lambda: RIGHT, jax_jit=lambda: jnp.asarray(RIGHT))
     for device, timed in (("cpu", False), ("gpu", True)):
-        monkeypatch.setattr(runner, "_device", lambda result, device=device: device)
-        results = measure(workload)["results"]
+        monkeypatch.setattr(measure, "_device", lambda result, device=device: device)
+        results = run_toy(workload)["results"]
         assert [result["transfer_s"] is not None for result in results] == [False, timed]

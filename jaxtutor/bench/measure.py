@@ -12,38 +12,39 @@ import numpy as np
 
 from jaxtutor.bench import ROUNDS, registry
 from jaxtutor.bench.conditions import describe_conditions
-from jaxtutor.bench.saved import Record, new_run
+from jaxtutor.bench.records import Record, new_run
 from jaxtutor.bench.workload import Case, Run, Size, Unavailable, Workload
+from jaxtutor.helpers.timing import time_once
+from jaxtutor.progress import Progress
 
-PEERS = {"numba": "numba", "opencv": "cv2", "torch": "torch"}  # variant: the module it needs
+OPTIONAL = {"numba": "numba", "opencv": "cv2", "torch": "torch"}  # peer: the module it needs
 NEVER_COMPILED = ("numpy", "opencv")
 TURN_S = 0.03  # a quick variant is called for this long in each round
 SLOW_S = 0.25  # a variant slower than this sits out two rounds in three
 
 
-def run_workloads(
-    only: Sequence[str], rounds: int, quick: bool, progress: Callable[[int, int, str], object]
-) -> Record:
-    """Return the record of a run of the named workloads, or of all.
-
-    A step is one workload at one size. `progress` is told how many steps are done, how many there
-    are, and what is happening.
-    """
-    only = list(dict.fromkeys(only))
+def list_steps(only: Sequence[str], quick: bool) -> list[tuple[str, Size]]:
+    """A step is one workload at one size. With no names, every workload has its steps."""
     workloads = {name: registry.find_workload(name) for name in only or registry.NAMES}
-    flags = [f"--only {name}" for name in only]
-    flags += [f"--rounds {rounds}"] * (rounds != ROUNDS) + ["--quick"] * quick
-    run = new_run(" ".join(["jaxtutor bench", *flags]), describe_conditions())
-    steps = [
+    return [
         (name, size)
         for name, workload in workloads.items()
         for size in ((workload.quick_size,) if quick else workload.sizes)
     ]
-    for done, (name, size) in enumerate(steps):
-        show = partial(progress, done, len(steps))
-        show(f"{name} {size}")
-        for kind, records in run_workload(name, workloads[name], size, rounds, show).items():
+
+
+def run_workloads(only: Sequence[str], rounds: int, quick: bool, progress: Progress) -> Record:
+    """Return the record of a run of the named workloads, or of all. `progress` counts steps."""
+    steps = list_steps(only, quick)
+    flags = [f"--only {name}" for name in dict.fromkeys(only)]
+    flags += [f"--rounds {rounds}"] * (rounds != ROUNDS) + ["--quick"] * quick
+    run = new_run(" ".join(["jaxtutor bench", *flags]), describe_conditions())
+    for number, (name, size) in enumerate(steps, 1):
+        progress.say(f"[{number}/{len(steps)}] {name} {size}")
+        workload, show = registry.find_workload(name), partial(progress.advance, 0)
+        for kind, records in run_workload(name, workload, size, rounds, show).items():
             run[kind] += records
+        progress.advance(1)
     return run
 
 
@@ -83,15 +84,15 @@ def _run_case(
     compiling: dict[str, float] = {}
     for variant, build in case.variants.items():
         progress(f"{label}: checking {variant}")
-        if variant in PEERS and find_spec(PEERS[variant]) is None:
-            reason = f"not installed: {PEERS[variant]}"
+        if variant in OPTIONAL and find_spec(OPTIONAL[variant]) is None:
+            reason = f"not installed: {OPTIONAL[variant]}"
             outcomes.append(("absent", {"variant": variant, "reason": reason}))
             continue
         try:
             run = build()
             result, firsts[variant], compiling[variant] = _first_call(run)
         except Exception as error:  # a peer may be installed and yet lack, say, a C++ compiler
-            kind = "absent" if variant in PEERS else "failed"
+            kind = "absent" if variant in OPTIONAL else "failed"
             outcomes.append((kind, {"variant": variant, "reason": _one_line(error)}))
             continue
         try:
@@ -132,11 +133,15 @@ def _first_call(run: Run) -> tuple[Any, float, float]:
         if event.endswith("/backend_compile_duration"):
             compiles.append(duration_secs)
 
+    def call() -> list[Any]:
+        results.append(run())
+        return results
+
+    results: list[Any] = []
     jax.monitoring.register_event_duration_secs_listener(listen)
     try:
-        start = time.perf_counter()
-        result = jax.block_until_ready(run())
-        return result, time.perf_counter() - start, sum(compiles, 0.0)
+        seconds = time_once(call)
+        return results.pop(), seconds, sum(compiles, 0.0)
     finally:
         jax.monitoring.unregister_event_duration_listener(listen)
 
@@ -174,14 +179,13 @@ def _blocking(run: Run) -> Run:
 
 def _transfer_s(case: Case, run: Run) -> float:
     """The time to send the inputs to the device and fetch a result back."""
-    times = []
-    for _ in range(5):
-        result = run()  # a new one each time, because JAX keeps the copy that it fetched
-        start = time.perf_counter()
+
+    def round_trip(result: jax.Array) -> None:
         jax.block_until_ready(jax.device_put(case.inputs))
         jax.device_get(result)
-        times.append(time.perf_counter() - start)
-    return float(np.median(times))
+
+    # A new result each time, because JAX keeps the copy that it fetched.
+    return float(np.median([time_once(partial(round_trip, run())) for _ in range(5)]))
 
 
 def _interleave(
@@ -190,9 +194,9 @@ def _interleave(
     """Give each variant a turn in each round, so that a busy spell falls on them all."""
     warm = {}
     for variant, run in runs.items():
-        warm[variant] = _time(run, 1)
+        warm[variant] = _per_call(run, 1)
         if warm[variant] < TURN_S:
-            warm[variant] = _time(run, 3)
+            warm[variant] = _per_call(run, 3)
     times: dict[str, list[float]] = {variant: [] for variant in runs}
     order = list(runs)
     for number in range(rounds):
@@ -203,16 +207,19 @@ def _interleave(
             _settle()
             if warm[variant] < TURN_S:
                 runs[variant]()  # wakes its threads and refills the caches
-            times[variant].append(_time(runs[variant], math.ceil(TURN_S / warm[variant])))
+            times[variant].append(_per_call(runs[variant], math.ceil(TURN_S / warm[variant])))
         order = order[1:] + order[:1]
     return times
 
 
-def _time(run: Run, calls: int) -> float:
-    start = time.perf_counter()
-    for _ in range(calls):
-        run()
-    return (time.perf_counter() - start) / calls
+def _per_call(run: Run, calls: int) -> float:
+    """Time a burst as one, since the stopwatch itself costs more than the quickest kernels."""
+
+    def burst() -> None:
+        for _ in range(calls):
+            run()
+
+    return time_once(burst) / calls
 
 
 def _settle() -> None:
