@@ -7,7 +7,15 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxtutor.bench.workload import Case, Run, Target, Workload, on_device, with_torch
+from jaxtutor.bench.workload import (
+    Case,
+    Run,
+    Target,
+    Workload,
+    against_fastest_peer,
+    on_device,
+    with_torch,
+)
 
 
 def dots_loop(a: jax.Array, b: jax.Array) -> jax.Array:
@@ -20,6 +28,12 @@ def dots_vmap(a: jax.Array, b: jax.Array) -> jax.Array:
 
 def dots_einsum(a: jax.Array, b: jax.Array) -> jax.Array:
     return jnp.einsum("ij,ij->i", a, b)
+
+
+def _numpy_tuned(a: np.ndarray, b: np.ndarray) -> Run:
+    """NumPy is slow along rows this short, so multiply all at once and let BLAS add up."""
+    products, ones = np.zeros_like(a), np.ones(a.shape[1], a.dtype)
+    return lambda: np.multiply(a, b, out=products).dot(ones)
 
 
 def _numba(a: np.ndarray, b: np.ndarray) -> Run:
@@ -36,8 +50,9 @@ def _numba(a: np.ndarray, b: np.ndarray) -> Run:
     return partial(kernel, a, b)
 
 
-def _torch(a: Any, b: Any) -> Any:
-    return (a * b).sum(1)
+def _torch(a: Any, b: Any, ones: Any) -> Any:
+    """Run eagerly: calling a compiled function would cost more than the work."""
+    return (a * b).mv(ones)
 
 
 def _prepare(size: str) -> Case:
@@ -51,11 +66,12 @@ def _prepare(size: str) -> Case:
         variants={
             "python_loop": lambda: on_device(dots_loop, a, b),
             "numpy": lambda: dots_numpy,
+            "numpy_tuned": lambda: _numpy_tuned(a, b),
             "jax_eager": lambda: on_device(dots_vmap, a, b),
             "jax_jit": lambda: on_device(jax.jit(dots_vmap), a, b),
             "jax_einsum": lambda: on_device(jax.jit(dots_einsum), a, b),
             "numba": lambda: _numba(a, b),
-            "torch": lambda: with_torch(_torch, a, b),
+            "torch": lambda: with_torch(_torch, a, b, np.ones(length, a.dtype), eager=True),
         },
     )
 
@@ -66,8 +82,8 @@ WORKLOAD = Workload(
     sizes=("500x3",),
     quick_size="20x3",
     targets=(
-        Target(
-            "speed of jax_jit against python_loop", ("python_loop",), "jax_jit", 800, at_least=True
+        against_fastest_peer(
+            "jax_jit", 1, if_missed="Calling a compiled JAX function takes longer than this work."
         ),
         Target(
             "time of jax_jit against jax_einsum", ("jax_jit",), "jax_einsum", 1.15, at_least=False

@@ -62,14 +62,15 @@ WORKLOAD = Workload(
     sizes=("16+64",),
     quick_size="4+4",
     requires=("torch", "transformers"),
+    untuned_peer="transformers",
     targets=(
         Target(
-            "tokens a second of jax_tuned against torch",
+            "speed of jax_tuned against untuned transformers",
             ("torch",),
             "jax_tuned",
             2,
             at_least=True,
-            if_missed="each new token reads all 324 MB of the weights, so once JAX reads them as "
+            if_missed="Each new token reads all 324 MB of the weights, so once JAX reads them as "
             "fast as the memory allows, its lead is only what PyTorch loses to other costs.",
         ),
     ),

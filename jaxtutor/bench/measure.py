@@ -18,7 +18,7 @@ from jaxtutor.helpers.timing import time_once
 from jaxtutor.progress import Progress
 
 OPTIONAL = {"numba": "numba", "opencv": "cv2", "torch": "torch"}  # peer: the module it needs
-NEVER_COMPILED = ("numpy", "opencv")
+NEVER_COMPILED = ("numpy", "numpy_tuned", "opencv")
 TURN_S = 0.03  # a quick variant is called for this long in each round
 SLOW_S = 0.25  # a variant slower than this sits out two rounds in three
 
@@ -83,7 +83,7 @@ def _run_case(
     firsts: dict[str, float] = {}
     compiling: dict[str, float] = {}
     for variant, build in case.variants.items():
-        progress(f"{label}: checking {variant}")
+        progress(f"{label}: checking {'the fill or copy' if variant == 'limit' else variant}")
         if variant in OPTIONAL and find_spec(OPTIONAL[variant]) is None:
             reason = f"not installed: {OPTIONAL[variant]}"
             outcomes.append(("absent", {"variant": variant, "reason": reason}))

@@ -13,7 +13,8 @@ from jaxtutor.bench.workload import (
     Run,
     Target,
     Workload,
-    copy_limit,
+    against_fastest_peer,
+    jax_copy,
     on_device,
     recycling,
     with_torch,
@@ -34,6 +35,15 @@ def normalize_wide(out: jax.Array, X: jax.Array) -> jax.Array:
     squares = (wide - jnp.tile(mean, k)) ** 2
     variance = squares.mean(0).reshape(k, -1).mean(0)
     return (X - mean) * jax.lax.rsqrt(variance)
+
+
+def normalize_numpy(out: np.ndarray, X: np.ndarray) -> np.ndarray:
+    """Rows as long as `out`'s, the column sums by BLAS, and no array in between."""
+    wide, k = X.reshape(out.shape), len(X) // len(out)
+    mean = (np.ones(len(wide), X.dtype) @ wide).reshape(k, -1).sum(0) / len(X)
+    np.subtract(wide, np.tile(mean, k), out=out)
+    variance = np.einsum("ij,ij->j", out, out).reshape(k, -1).sum(0) / len(X)
+    return np.multiply(out, np.tile(variance**-0.5, k), out=out)
 
 
 def _numba(X: np.ndarray) -> Run:
@@ -72,21 +82,22 @@ def _numba(X: np.ndarray) -> Run:
     return partial(kernel, np.zeros_like(wide), wide, X.shape[1], numba.get_num_threads())
 
 
-def _torch(out: Any, X: Any) -> Any:
+def _torch(out: Any, squares: Any, ones: Any, X: Any) -> Any:
     """Run eagerly: on the CPU, `torch.compile` makes these column sums several times slower."""
     import torch
 
     wide, k = X.view(out.shape), len(X) // len(out)
-    mean = wide.mean(0).view(k, -1).mean(0).repeat(k)
-    torch.sub(wide, mean, out=out)
-    variance = (out * out).mean(0).view(k, -1).mean(0).repeat(k)
-    return out.mul_(variance.rsqrt())
+    mean = (ones @ wide).view(k, -1).sum(0) / len(X)
+    torch.sub(wide, mean.repeat(k), out=out)
+    variance = (ones @ torch.mul(out, out, out=squares)).view(k, -1).sum(0) / len(X)
+    return out.mul_(variance.rsqrt().repeat(k))
 
 
 def _prepare(size: str) -> Case:
     rows, columns = map(int, size.split("x"))
     X = np.random.default_rng(0).normal(3, 2, (rows, columns)).astype(np.float32)
-    wide = X.reshape(rows // math.gcd(rows, 8), -1)
+    wide = X.reshape(rows // math.gcd(rows, 1000), -1)
+    ones = np.ones(len(wide), X.dtype)
     return Case(
         inputs=(X,),
         expected=np.asarray(normalize(X)),
@@ -94,12 +105,15 @@ def _prepare(size: str) -> Case:
         tolerance=1e-3,  # NumPy adds a column in order, in float32, and is the one that drifts
         variants={
             "numpy": lambda: partial(normalize, X),
+            "numpy_tuned": lambda: partial(normalize_numpy, np.zeros_like(wide), X),
             "jax_eager": lambda: on_device(normalize, X),
             "jax_jit": lambda: on_device(jax.jit(normalize), X),
             "jax_tuned": lambda: recycling(normalize_wide, X, X),
             "numba": lambda: _numba(X),
-            "torch": lambda: with_torch(_torch, np.zeros_like(wide), X, eager=True),
-            "limit": lambda: copy_limit(X),
+            "torch": lambda: with_torch(
+                _torch, np.zeros_like(wide), wide.copy(), ones, X, eager=True
+            ),
+            "limit": lambda: jax_copy(X),
         },
     )
 
@@ -110,19 +124,16 @@ WORKLOAD = Workload(
     sizes=("100000x10",),
     quick_size="1000x10",
     targets=(
-        Target(
-            "speed of jax_tuned against the fastest peer",
-            ("numpy", "numba", "torch"),
+        against_fastest_peer(
             "jax_tuned",
             1.2,
-            at_least=True,
             if_missed="The Numba loop uses the same long rows, but takes both sums "
             "in one pass in float64 and so reads the table twice. The JAX kernel stays in "
             "float32, where that short cut loses accuracy, and reads it three times. "
-            "Set Numba beside a plain copy (limit) to see how little room is left to beat it.",
+            "Set Numba beside JAX's copy to see how little room is left to beat it.",
         ),
         Target(
-            "error of jax_tuned against numpy's",
+            "error of jax_tuned against plain numpy's",
             ("jax_tuned",),
             "numpy",
             1,

@@ -7,11 +7,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxtutor.bench.blocks import in_blocks
 from jaxtutor.bench.workload import (
     Case,
     Run,
     Target,
     Workload,
+    against_fastest_peer,
     on_device,
     recycling,
     with_torch,
@@ -30,8 +32,17 @@ def outer_mod_into(out: jax.Array, x: jax.Array) -> jax.Array:
 
 @jax.jit(donate_argnames="out", keep_unused=True)
 def fill(out: jax.Array, x: jax.Array) -> jax.Array:
-    """Write one value all over `out`: the least that making a table can cost."""
+    """Write one value all over `out`: a table with no arithmetic."""
     return jnp.full_like(out, x[-1])
+
+
+def outer_mod_numpy(out: np.ndarray, x: np.ndarray) -> np.ndarray:
+    """Bytes wrap round at 256, so one pass does it all, with no remainder to take."""
+    low = x.astype(np.uint8)
+    if len(x) < 1000:  # waking threads would cost more than the work
+        return np.multiply(low[:, None], low, out=out)
+    in_blocks(lambda rows: np.multiply(low[rows, None], low, out=out[rows]), len(x), 100)
+    return out
 
 
 def _numba(x: np.ndarray, out: np.ndarray) -> Run:
@@ -48,8 +59,17 @@ def _numba(x: np.ndarray, out: np.ndarray) -> Run:
     return lambda: kernel(out, x)
 
 
-def _torch(out: Any, row: Any, column: Any) -> Any:
-    return out.copy_((row * column) & 255)
+def _torch(x: np.ndarray, out: np.ndarray) -> Run:
+    import torch
+
+    def fused(out: Any, row: Any, column: Any) -> Any:
+        return out.copy_((row * column) & 255)
+
+    def eager(out: Any, row: Any, column: Any) -> Any:
+        return torch.mul(row, column, out=out).bitwise_and_(255)
+
+    small = len(x) <= 100  # calling a compiled function would cost more than the work
+    return with_torch(eager if small else fused, out, x[None], x[:, None], eager=small)
 
 
 def _prepare(n: int) -> Case:
@@ -60,11 +80,12 @@ def _prepare(n: int) -> Case:
         expected=expected,
         variants={
             "numpy": lambda: partial(outer_mod, x),
+            "numpy_tuned": lambda: partial(outer_mod_numpy, np.zeros_like(expected), x),
             "jax_eager": lambda: on_device(outer_mod, x),
             "jax_jit": lambda: on_device(jax.jit(outer_mod), x),
             "jax_tuned": lambda: recycling(outer_mod_into, expected, x),
             "numba": lambda: _numba(x, np.zeros_like(expected)),
-            "torch": lambda: with_torch(_torch, np.zeros_like(expected), x[None], x[:, None]),
+            "torch": lambda: _torch(x, np.zeros_like(expected)),
             "limit": lambda: recycling(fill, expected, x),
         },
     )
@@ -74,10 +95,12 @@ WORKLOAD = Workload(
     title="A table of products, modulo 256",
     prepare=_prepare,
     sizes=(10, 100, 1_000, 10_000),
-    quick_size=100,
+    quick_size=101,  # just large enough for the peers' forms at full size
+    limit_label="JAX fill",
     targets=(
-        Target("speed of jax_tuned against numpy", ("numpy",), "jax_tuned", 11, at_least=True),
-        Target("time of jax_tuned against limit", ("jax_tuned",), "limit", 1.15, at_least=False),
-        Target("time of jax_tuned against numba", ("jax_tuned",), "numba", 1.15, at_least=False),
+        against_fastest_peer("jax_tuned", 0.87),  # within 15% of its time
+        Target(
+            "time of jax_tuned against JAX's fill", ("jax_tuned",), "limit", 1.15, at_least=False
+        ),
     ),
 )

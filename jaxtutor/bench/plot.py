@@ -3,10 +3,10 @@
 from matplotlib.figure import Figure
 
 from jaxtutor.bench.records import Record
-from jaxtutor.bench.report import cases, size_label
+from jaxtutor.bench.report import cases, size_label, variant_label
 from jaxtutor.helpers.timing import format_time
 
-JAX, OTHER, LIMIT = "#0072B2", "#E69F00", "#777777"
+JAX, OTHER, FILL_OR_COPY = "#0072B2", "#E69F00", "#777777"
 
 
 def draw_run(run: Record) -> Figure:
@@ -18,15 +18,14 @@ def draw_run(run: Record) -> Figure:
     for axes, (name, (size, results)) in zip(panels, largest.items()):
         times = [result["median_s"] for result in results.values()]
         colours = [
-            LIMIT if v == "limit" else JAX if v.startswith("jax") else OTHER for v in results
+            FILL_OR_COPY if v == "limit" else JAX if v.startswith("jax") else OTHER for v in results
         ]
-        axes.scatter(times, list(results), c=colours, s=55, zorder=3)
+        labels = [variant_label(name, variant) for variant in results]
+        axes.scatter(times, labels, c=colours, s=55, zorder=3)
         for row, time in enumerate(times):
             axes.annotate(
                 format_time(time), (time, row), (7, 0), textcoords="offset points", va="center"
             )
-        if "limit" in results:
-            axes.axvline(results["limit"]["median_s"], color=LIMIT, linestyle=":")
         span = max(max(times) / min(times), 10)
         axes.set(xscale="log", xlim=(min(times) / span**0.08, min(times) * span**1.2))
         axes.set_ylim(len(times) - 0.4, -0.6)

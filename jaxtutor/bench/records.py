@@ -32,6 +32,19 @@ def load_run(path: Path) -> Record:
     raise Problem(f"{path} is not a run saved by `jaxtutor bench --save`")
 
 
+def load_runs(folder: Path) -> dict[str, Record]:
+    """Every `benchmarks*.json` by its stem: by backend, with the book's main run of each first."""
+    runs = {path.stem: load_run(path) for path in folder.glob("benchmarks*.json")}
+    if not runs:
+        raise Problem(f"no saved run: try `jaxtutor bench --save {folder / 'benchmarks.json'}`")
+
+    def place(stem: str) -> tuple[str, bool, str]:
+        backend = runs[stem]["environment"]["backend"]
+        return backend, stem not in ("benchmarks", f"benchmarks-{backend}"), stem
+
+    return {stem: runs[stem] for stem in sorted(runs, key=place)}
+
+
 def _well_formed(run: Record) -> bool:
     described = {"date", "backend", "device", "cpu", "vectors", "cores", "memory_gib", "system"}
     place = {"workload", "size", "variant"}

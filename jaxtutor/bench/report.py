@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from jaxtutor.bench.records import Record
 from jaxtutor.bench.registry import NAMES, find_workload
-from jaxtutor.bench.workload import Size, Target
+from jaxtutor.bench.workload import PEERS, Size, Target
 from jaxtutor.helpers.timing import format_time
 
 Table = list[list[str]]  # the first row is the heading
@@ -33,6 +33,11 @@ def cases(run: Record) -> dict[tuple[str, Size], dict[str, Record]]:
     for result in run["results"]:
         grouped.setdefault((result["workload"], result["size"]), {})[result["variant"]] = result
     return grouped
+
+
+def fastest_peer(results: dict[str, Record]) -> Record | None:
+    peers = [result for variant, result in results.items() if variant in PEERS]
+    return min(peers, key=lambda result: result["median_s"], default=None)
 
 
 def target_results(run: Record) -> list[TargetResult]:
@@ -70,13 +75,14 @@ def explanations(found: list[TargetResult]) -> list[str]:
 
 
 def result_table(results: dict[str, Record]) -> Table:
-    """One case. Speed is measured against NumPy, or else against the first variant."""
-    base = results.get("numpy") or next(iter(results.values()))
-    rows = [["Variant", "Median", "Spread", f"Speed ({base['variant']} = 1)", "Compile", "Error"]]
+    """One case. Speed is measured against the fastest peer, or else against the first variant."""
+    base = fastest_peer(results) or next(iter(results.values()))
+    unit = variant_label(base["workload"], base["variant"])
+    rows = [["Variant", "Median", "Spread", f"Speed ({unit} = 1)", "Compile", "Error"]]
     for variant, result in results.items():
         rows.append(
             [
-                variant,
+                variant_label(result["workload"], variant),
                 format_time(result["median_s"]),
                 f"{result['spread_s'] / result['median_s']:.0%}",
                 _ratio(base["median_s"] / result["median_s"]),
@@ -92,30 +98,39 @@ def result_table(results: dict[str, Record]) -> Table:
 
 def omissions(run: Record) -> list[str]:
     """A line for each thing that was not timed. Sizes that share a reason share a line."""
-    lines = (
-        f"{' '.join(filter(None, [entry['workload'], entry['variant']]))}: "
-        f"{kind} ({entry['reason']})"
-        for kind in ("absent", "failed")
-        for entry in run[kind]
-    )
+    lines = []
+    for kind in ("absent", "failed"):
+        for entry in run[kind]:
+            what = f"{entry['workload']} {variant_label(entry['workload'], entry['variant'] or '')}"
+            lines.append(f"{what.strip()}: {kind} ({entry['reason']})")
     return list(dict.fromkeys(lines))
+
+
+def processor(environment: Record) -> str:
+    e = environment
+    hardware = ", ".join(filter(None, [e["cpu"], e["vectors"], f"{e['cores']} cores"]))
+    return hardware if e["backend"] == "cpu" else f"{e['device']} beside {hardware}"
 
 
 def machine(environment: Record) -> str:
     e = environment
-    hardware = ", ".join(filter(None, [e["cpu"], e["vectors"], f"{e['cores']} cores"]))
-    if e["backend"] != "cpu":
-        hardware = f"{e['device']} beside {hardware}"
     software = [f"{name} {version}" for name, version in e["versions"].items()]
     software += [f"{name}={value}" for name, value in e["settings"].items()]
     return (
-        f"{hardware}, {e['memory_gib']} GiB, {e['system']}; "
+        f"{processor(e)}, {e['memory_gib']} GiB, {e['system']}; "
         f"Python {e['python']}, {', '.join(software)}; {e['date']}"
     )
 
 
 def title(name: str) -> str:
     return f"{find_workload(name).title} ({name})" if name in NAMES else name
+
+
+def variant_label(name: str, variant: str) -> str:
+    """The key `limit` stays in the JSON, but it is not the hardware's limit, so it is not shown."""
+    if variant != "limit":
+        return variant
+    return find_workload(name).limit_label if name in NAMES else "JAX fill or copy"
 
 
 def size_label(size: Size) -> str:

@@ -1,4 +1,4 @@
-"""One colour blended over a photograph in soft-light mode, from the formula to the memory limit."""
+"""One colour blended over a photograph in soft-light mode, from the formula to a tuned kernel."""
 
 from collections.abc import Callable
 from functools import partial
@@ -8,12 +8,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxtutor.bench.blocks import in_blocks
 from jaxtutor.bench.workload import (
     Case,
     Run,
     Target,
     Workload,
-    copy_limit,
+    against_fastest_peer,
+    jax_copy,
     on_device,
     recycling,
     with_torch,
@@ -22,10 +24,11 @@ from jaxtutor.bench.workload import (
 
 def galaxies(width: int, height: int) -> np.ndarray:
     """The Hubble Deep Field (NASA, public domain), resized, as RGB bytes."""
-    import cv2
     import skimage.data
+    from PIL import Image
 
-    return cv2.resize(skimage.data.hubble_deep_field(), (width, height))
+    photograph = Image.fromarray(skimage.data.hubble_deep_field())
+    return np.array(photograph.resize((width, height), Image.Resampling.BILINEAR))
 
 
 def blend_numpy(image: np.ndarray, colour: np.ndarray) -> np.ndarray:
@@ -98,6 +101,28 @@ def _tuned(rows: np.ndarray, colour: np.ndarray) -> Run:
     return recycling(both, rows, rows, colour)
 
 
+def look_up_numpy(pixels: np.ndarray, table: np.ndarray) -> Run:
+    """Look up two bytes at a time. Two pixels are three such pairs: RG, BR and GB."""
+    every_pair = np.arange(2**16, dtype=np.uint16).view(np.uint8).reshape(-1, 2)
+    tables = np.concatenate([table[every_pair, channels] for channels in ([0, 1], [2, 0], [1, 2])])
+    tables = tables.ravel().view(np.uint16)
+    offsets = np.tile(np.arange(3) * 2**16, (16_000, 1))  # where each pair's table starts
+    out, even = np.zeros_like(pixels), len(pixels) // 2 * 2
+    source, target = (array[:even].reshape(-1, 6).view(np.uint16) for array in (pixels, out))
+
+    def look_up(block: slice) -> None:
+        pairs = source[block]
+        # The default mode would write to a buffer first.
+        tables.take(pairs + offsets[: len(pairs)], out=target[block], mode="wrap")
+
+    def run() -> np.ndarray:
+        in_blocks(look_up, len(source), len(offsets))
+        out[even:] = table[pixels[even:], [0, 1, 2]]
+        return out
+
+    return run
+
+
 def _opencv(image: np.ndarray, table: np.ndarray) -> Run:
     import cv2
 
@@ -107,9 +132,21 @@ def _opencv(image: np.ndarray, table: np.ndarray) -> Run:
 def _numba(rows: np.ndarray, colour: np.ndarray) -> Run:
     import numba
 
+    @numba.extending.intrinsic
+    def prefer_wide_vectors(typing: Any, index: Any) -> Any:
+        """Give LLVM the hint that `jit_wide` gives it. The index keeps the call in its loop."""
+
+        def mark(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            # Numba has no option for this, and llvmlite's own `add` does not know the name.
+            set.add(builder.function.attributes, '"prefer-vector-width"="512"')
+            return context.get_dummy_value()
+
+        return numba.void(index), mark
+
     @numba.njit(parallel=True, fastmath=True)
     def kernel(out: Any, rows: Any, p: Any, q: Any, r: Any) -> Any:
         for i in numba.prange(rows.shape[0]):
+            prefer_wide_vectors(i)
             for j in range(rows.shape[1]):
                 v = np.float32(rows[i, j])
                 out[i, j] = np.int32(v * (p[j] + q[j] * v) + r[j] * np.sqrt(v) + np.float32(0.5))
@@ -138,13 +175,14 @@ def _prepare(size: str) -> Case:
         tolerance=1,
         variants={
             "numpy": lambda: partial(blend_numpy, image, colour),
+            "numpy_tuned": lambda: look_up_numpy(pixels, table),
             "jax_eager": lambda: on_device(blend, image, colour),
             "jax_jit": lambda: on_device(jax.jit(blend), image, colour),
             "jax_tuned": lambda: _tuned(rows, colour),
             "numba": lambda: _numba(rows, colour),
             "opencv": lambda: _opencv(image, table),
             "torch": lambda: with_torch(_torch, np.zeros_like(pixels), pixels, table),
-            "limit": lambda: copy_limit(rows),
+            "limit": lambda: jax_copy(rows),
         },
     )
 
@@ -155,9 +193,9 @@ WORKLOAD = Workload(
     sizes=("6637x3787",),
     quick_size="331x189",
     targets=(
-        Target("speed of jax_tuned against opencv", ("opencv",), "jax_tuned", 2, at_least=True),
+        against_fastest_peer("jax_tuned", 1),
         Target(
-            "time of jax_tuned against limit",
+            "time of jax_tuned against JAX's copy",
             ("jax_tuned",),
             "limit",
             2,

@@ -10,6 +10,15 @@ import numpy as np
 Size = int | str
 Run = Callable[[], Any]
 
+# The variants that JAX is compared with. `limit` is not one: it is a fill or a copy in JAX.
+PEERS = {
+    "numpy": "plain NumPy",
+    "numpy_tuned": "tuned NumPy",
+    "numba": "Numba",
+    "opencv": "OpenCV",
+    "torch": "PyTorch",
+}
+
 
 class Unavailable(Exception):
     """Raised by `prepare` when it cannot get what it needs, such as a download."""
@@ -44,6 +53,11 @@ class Target:
     if_missed: str = ""
 
 
+def against_fastest_peer(variant: str, bound: float, if_missed: str = "") -> Target:
+    claim = f"speed of {variant} against the fastest peer"
+    return Target(claim, tuple(PEERS), variant, bound, at_least=True, if_missed=if_missed)
+
+
 @dataclass(frozen=True)
 class Workload:
     """One job to measure. Its targets apply on the CPU, at the last of its sizes."""
@@ -54,6 +68,8 @@ class Workload:
     quick_size: Size
     targets: tuple[Target, ...] = ()
     requires: tuple[str, ...] = ()  # without these modules the whole workload is absent
+    limit_label: str = "JAX copy"  # what the variant `limit` is shown as
+    untuned_peer: str = ""  # the name of its only peer, if that was given less care than JAX
 
 
 def on_device(kernel: Callable[..., Any], *inputs: np.ndarray) -> Run:
@@ -75,8 +91,8 @@ def recycling(kernel: Callable[..., jax.Array], like: np.ndarray, *inputs: np.nd
     return run
 
 
-def copy_limit(array: np.ndarray) -> Run:
-    """Copy `array` into a ready buffer: the least that a kernel which rewrites it must do."""
+def jax_copy(array: np.ndarray) -> Run:
+    """Copy `array` into a ready buffer with JAX. Another library's copy may well be faster."""
     copy = jax.jit(lambda out, x: x, donate_argnums=0, keep_unused=True)
     return recycling(copy, array, array)
 

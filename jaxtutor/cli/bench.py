@@ -77,7 +77,7 @@ def _print_tables(run: Record) -> None:
     from rich.console import Console
     from rich.table import Column, Table
 
-    from jaxtutor.bench import report
+    from jaxtutor.bench import headline, report
 
     console = Console(markup=False, highlight=False)
 
@@ -96,5 +96,7 @@ def _print_tables(run: Record) -> None:
         show(f"{name}, {report.size_label(size)}", report.result_table(results), words=1)
     if targets := report.target_results(run):
         show("Targets", report.target_table(targets), words=2)
-    if notes := report.explanations(targets) + report.omissions(run):
+    if rows := headline.run_table(run):  # last, where a terminal leaves it in view
+        show("Against the fastest peer (above 1×, JAX is faster)", rows, words=2)
+    if notes := headline.run_notes(run) + report.explanations(targets) + report.omissions(run):
         console.print("", *notes, sep="\n")

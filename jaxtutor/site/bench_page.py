@@ -2,27 +2,84 @@
 
 import base64
 import io
+import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from sphinx.application import Sphinx
 from sphinx.errors import ExtensionError
 
-from jaxtutor.bench.records import Record, load_run
+from jaxtutor.bench.records import Record, load_runs
 from jaxtutor.problem import Problem
 
 PAGE = "book/reference/benchmarks"
 MARKER = "<!-- Replaced at build time by the runs saved in benchmarks*.json -->"
+HEADLINE_MARKER = "<!-- Replaced at build time by the headline of the saved runs -->"
+
+
+def headline_markdown(folder: Path) -> str:
+    from jaxtutor.bench import headline, report  # imports JAX, which no other page needs
+
+    runs = list(load_runs(folder).values())
+    backends = dict.fromkeys(run["environment"]["backend"] for run in runs)
+    columns = {backend: headline.at_full_size(runs, backend) for backend in backends}
+    rows = [["Workload", *(f"On a {backend.upper()}" for backend in backends)]]
+    for name in dict.fromkeys(name for column in columns.values() for name in column):
+        cells = [
+            f"{headline.speed_range(found)}: **{headline.outcome_range(found)}**"
+            if (found := column.get(name))
+            else "not run"
+            for column in columns.values()
+        ]
+        rows.append([f"`{name}`", *cells])
+    machines = [
+        report.processor(run["environment"])
+        + " (**no tuned NumPy** in this run, which may flatter JAX)"
+        * headline.lacks_tuned_numpy(run)
+        for run in runs
+    ]
+    blocks = [_table(rows, words=len(rows[0])), "The machines:", _list(machines)]
+    for backend in backends:
+        if losses := _losses(runs, backend):
+            blocks += [f"**Where JAX loses on a {backend.upper()}**, in one run or more:", losses]
+    return "\n\n".join(blocks)
+
+
+def _losses(runs: list[Record], backend: str) -> str:
+    from jaxtutor.bench import headline, report
+
+    lost: dict[str, list[str]] = {}
+    for (name, size), found in headline.by_case(runs, backend).items():
+        if any(comparison.outcome == "loses" for comparison in found):
+            figure = f"{report.size_label(size)} ({headline.speed_range(found)})"
+            lost.setdefault(name, []).append(figure)
+    lines = [f"`{name}` at {', '.join(figures)}" for name, figures in lost.items()]
+    for run in runs:
+        if run["environment"]["backend"] == backend:
+            lines += [f"In {line}" for line in headline.faster_than_fill_or_copy(run)]
+    return _list(dict.fromkeys(lines))
 
 
 def runs_markdown(folder: Path) -> str:
-    runs = [
-        load_run(path) for path in sorted(folder.glob("benchmarks*.json"), key=lambda p: p.stem)
-    ]
-    if not runs:
-        raise Problem(f"no saved run: try `jaxtutor bench --save {folder / 'benchmarks.json'}`")
-    blocks = [block for run in runs for block in _run_blocks(run)]
-    backends = {run["environment"]["backend"] for run in runs}
+    """Each backend's first run in full. Others are folded, and repeat none of its headings."""
+    blocks: list[str] = []
+    backends: set[str] = set()
+    for stem, run in load_runs(folder).items():
+        backend = run["environment"]["backend"]
+        if backend in backends:
+            name = stem.removeprefix("benchmarks").strip("-_")
+            blocks += [f"## Results on another {backend.upper()} ({name})", *_summary(run)]
+            tables = [re.sub(r"^### (.*)", r"**\1**", block) for block in _details(run)]
+            blocks += [
+                "<details><summary>Every figure of this run</summary>",
+                *tables,
+                "</details>",
+            ]
+        else:
+            blocks += [f"## Results on the {backend.upper()}", *_summary(run)]
+            blocks += [_picture(run), *_details(run)] if run["results"] else _details(run)
+        backends.add(backend)
     if missing := [name.upper() for name in ("gpu", "tpu") if name not in backends]:
         blocks.insert(
             0,
@@ -32,14 +89,11 @@ def runs_markdown(folder: Path) -> str:
     return "\n\n".join(blocks)
 
 
-def _run_blocks(run: Record) -> list[str]:
-    from jaxtutor.bench import report  # imports JAX, which no other page needs
+def _summary(run: Record) -> list[str]:
+    from jaxtutor.bench import headline, report
 
     environment = run["environment"]
-    blocks = [
-        f"## Results on the {environment['backend'].upper()}",
-        f"Measured with `{run['command']}` on {report.machine(environment)}.",
-    ]
+    blocks = [f"Measured with `{run['command']}` on {report.machine(environment)}."]
     on_host = dict.fromkeys(f"`{r['variant']}`" for r in run["results"] if r["device"] == "cpu")
     if on_host and environment["backend"] != "cpu":
         blocks.append(
@@ -47,8 +101,15 @@ def _run_blocks(run: Record) -> list[str]:
             "median leaves out copying to and from the device. That has a column of its own, and "
             "it can be far longer than the work."
         )
-    if run["results"]:
-        blocks.append(_picture(run))
+    if rows := headline.run_table(run):
+        blocks.append(_table(rows, words=2))
+    return blocks + headline.run_notes(run)
+
+
+def _details(run: Record) -> list[str]:
+    from jaxtutor.bench import report
+
+    blocks = []
     if targets := report.target_results(run):
         blocks += [
             "### Against the targets",
@@ -63,8 +124,12 @@ def _run_blocks(run: Record) -> list[str]:
         last = name
         blocks += [f"**{report.size_label(size)}**", _table(report.result_table(results), words=1)]
     if lines := report.omissions(run):
-        blocks += ["### Not measured", "\n".join(f"- {line}" for line in lines)]
+        blocks += ["### Not measured", _list(lines)]
     return blocks
+
+
+def _list(lines: Iterable[str]) -> str:
+    return "\n".join(f"- {line}" for line in lines)
 
 
 def _table(rows: list[list[str]], words: int) -> str:
@@ -86,13 +151,14 @@ def _picture(run: Record) -> str:
 def _fill(app: Sphinx, docname: str, source: list[str]) -> None:
     if docname != PAGE:
         return
-    if MARKER not in source[0]:
-        raise ExtensionError(f"{PAGE}.md has lost the line {MARKER}")
     app.env.note_reread()  # a run may be saved, changed or removed at any time
-    try:
-        source[0] = source[0].replace(MARKER, runs_markdown(Path(app.srcdir, PAGE).parent))
-    except Problem as problem:
-        raise ExtensionError(str(problem)) from None
+    for marker, markdown in [(HEADLINE_MARKER, headline_markdown), (MARKER, runs_markdown)]:
+        if marker not in source[0]:
+            raise ExtensionError(f"{PAGE}.md has lost the line {marker}")
+        try:
+            source[0] = source[0].replace(marker, markdown(Path(app.srcdir, PAGE).parent))
+        except Problem as problem:
+            raise ExtensionError(str(problem)) from None
 
 
 def setup(app: Sphinx) -> dict[str, Any]:

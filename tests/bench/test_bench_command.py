@@ -1,4 +1,5 @@
 import json
+import re
 import sys
 from pathlib import Path
 
@@ -7,7 +8,7 @@ import pytest
 from jaxtutor.bench import batched_dot, measure, report
 from jaxtutor.bench.records import load_run
 from jaxtutor.cli import main
-from jaxtutor.site.bench_page import MARKER, PAGE, runs_markdown
+from jaxtutor.site.bench_page import HEADLINE_MARKER, MARKER, PAGE, runs_markdown
 
 # Invented round numbers in the first format. Never update this file: users hold others like it.
 FORMAT_1 = Path(__file__).with_name("format_1.json")
@@ -38,7 +39,7 @@ def test_a_run_is_printed_saved_plotted_and_loaded(bench):
     assert Path("run.png").read_bytes().startswith(b"\x89PNG")
     status, out, _ = bench("--load", "run.json")
     assert status == 0 and "jax_einsum" in out and "batched_dot numba: absent" in out
-    assert "Targets" not in out
+    assert "Targets" not in out and "fastest peer" in out and "no tuned NumPy" not in out
 
 
 def test_a_wrong_kernel_fails_the_command_and_keeps_the_rest(bench, monkeypatch):
@@ -89,10 +90,20 @@ def test_targets_are_met_missed_or_not_measured():
     assert found == [
         ("outer_mod", 16, "met"),
         ("outer_mod", 2, "missed"),
-        ("outer_mod", None, "not measured"),
         ("normalize", 0.5, "missed"),  # against Numba, the faster of two peers
         ("normalize", 0.25, "met"),
     ]
+    run = load_run(FORMAT_1)
+    run["results"] = [result for result in run["results"] if result["variant"] != "limit"]
+    assert report.target_results(run)[1].outcome == "not measured"
+
+
+def test_an_old_file_loads_whole_and_is_shown_with_its_headline(bench):
+    status, out, _ = bench("--load", FORMAT_1, "--plot", "run.svg")
+    assert status == 0 and "0.50× Numba: loses" in out and "no tuned NumPy" in out
+    for shown in (out, Path("run.svg").read_text(encoding="utf-8")):
+        assert "JAX fill" in shown and not re.search(r"(?<![a-z])limit", shown)
+    assert json.loads(bench("--load", FORMAT_1, "--json")[1]) == json.loads(FORMAT_1.read_bytes())
 
 
 def test_the_page_is_made_from_the_saved_runs(tmp_path):
@@ -115,7 +126,8 @@ def test_the_page_is_made_from_the_saved_runs(tmp_path):
 def test_the_books_own_run_is_complete():
     page = Path(__file__).parents[2] / f"{PAGE}.md"
     run = load_run(page.with_suffix(".json"))
-    assert MARKER in page.read_text(encoding="utf-8")
+    text = page.read_text(encoding="utf-8")
+    assert text.index(HEADLINE_MARKER) < text.index("\n## ") < text.index(MARKER)
     assert run["failed"] == []
     outcomes = [result.outcome for result in report.target_results(run)]
     assert len(outcomes) >= 9 and "not measured" not in outcomes

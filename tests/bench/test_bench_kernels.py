@@ -1,9 +1,12 @@
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from jaxtutor.bench import normalize, outer_mod, soft_light
+from jaxtutor.bench import blocks, normalize, outer_mod, soft_light
 
 pytestmark = pytest.mark.anystack
 
@@ -39,6 +42,36 @@ def test_wide_normalising_is_accurate_at_any_height_and_mean(rows, offset):
     exact = normalize.normalize(X.astype(np.float64))
     error = np.abs(np.asarray(normalize.normalize_wide(jnp.zeros_like(X), X)) - exact).max()
     assert error <= max(np.abs(normalize.normalize(X) - exact).max(), 1e-6)
+
+
+@pytest.mark.parametrize(("cores", "length"), [(1, 25), (3, 0), (3, 5), (3, 101)])
+def test_blocks_cover_every_index_once(cores, length, monkeypatch):
+    seen = []
+    with ThreadPoolExecutor(cores) as pool:
+        monkeypatch.setattr(blocks, "_threads", lambda: (pool, cores))
+        blocks.in_blocks(lambda block: seen.extend(range(length)[block]), length, 10)
+    assert sorted(seen) == list(range(length))
+
+
+@pytest.mark.parametrize("n", [10, 1001])
+def test_numpys_tuned_table_with_and_without_threads(n):
+    x = np.arange(n, dtype=np.int32) - 5
+    table = outer_mod.outer_mod_numpy(np.full((n, n), -1, np.int32), x)
+    np.testing.assert_array_equal(table, np.outer(x, x) % 256)
+
+
+@pytest.mark.parametrize("count", [1, 2, 70_001])
+def test_numpys_table_of_pairs_for_odd_and_even_pictures(count):
+    pixels = np.random.default_rng(0).integers(0, 256, (count, 3), np.uint8)
+    colour = np.array([235, 86, 20], np.uint8)
+    run = soft_light.look_up_numpy(pixels, soft_light.blend_numpy(np.arange(256)[:, None], colour))
+    np.testing.assert_array_equal(run(), soft_light.blend_numpy(pixels, colour))
+
+
+def test_the_photograph_needs_no_opencv(monkeypatch):
+    monkeypatch.setitem(sys.modules, "cv2", None)
+    picture = soft_light.galaxies(30, 20)
+    assert (picture.shape, picture.dtype) == ((20, 30, 3), np.uint8) and picture.flags.writeable
 
 
 def test_the_table_lands_in_the_donated_buffer():
