@@ -2,15 +2,16 @@
 
 from dataclasses import dataclass
 
+from jaxtutor.bench.records import Record
 from jaxtutor.bench.registry import NAMES, find_workload
-from jaxtutor.bench.saved import Record
-from jaxtutor.bench.workload import Size, Target
+from jaxtutor.bench.workload import PEERS, Size, Target
+from jaxtutor.helpers.timing import format_time
 
 Table = list[list[str]]  # the first row is the heading
 
 
 @dataclass(frozen=True)
-class Verdict:
+class TargetResult:
     """How a run stands against a target. There is no ratio if a variant was not measured."""
 
     workload: str
@@ -34,7 +35,12 @@ def cases(run: Record) -> dict[tuple[str, Size], dict[str, Record]]:
     return grouped
 
 
-def verdicts(run: Record) -> list[Verdict]:
+def fastest_peer(results: dict[str, Record]) -> Record | None:
+    peers = [result for variant, result in results.items() if variant in PEERS]
+    return min(peers, key=lambda result: result["median_s"], default=None)
+
+
+def target_results(run: Record) -> list[TargetResult]:
     """Targets apply on the CPU only, and only at a workload's full size."""
     found = []
     for (name, size), results in cases(run).items():
@@ -44,44 +50,47 @@ def verdicts(run: Record) -> list[Verdict]:
         for target in workload.targets if size == workload.sizes[-1] else ():
             above = [results[variant][target.key] for variant in target.of if variant in results]
             below = results.get(target.to, {}).get(target.key)
-            found.append(Verdict(name, target, min(above) / below if above and below else None))
+            found.append(
+                TargetResult(name, target, min(above) / below if above and below else None)
+            )
     return found
 
 
-def target_table(found: list[Verdict]) -> Table:
+def target_table(found: list[TargetResult]) -> Table:
     rows = [["Workload", "Ratio", "Target", "Measured", "Outcome"]]
-    for verdict in found:
-        target = verdict.target
+    for result in found:
+        target = result.target
         bound = f"{'≥' if target.at_least else '≤'} {target.bound:g}×"
-        measured = "" if verdict.ratio is None else _ratio(verdict.ratio)
-        rows.append([verdict.workload, target.claim, bound, measured, verdict.outcome])
+        measured = "" if result.ratio is None else _ratio(result.ratio)
+        rows.append([result.workload, target.claim, bound, measured, result.outcome])
     return rows
 
 
-def explanations(found: list[Verdict]) -> list[str]:
+def explanations(found: list[TargetResult]) -> list[str]:
     return [
-        f"Why {verdict.workload} misses: {verdict.target.if_missed}"
-        for verdict in found
-        if verdict.outcome == "missed" and verdict.target.if_missed
+        f"Why {result.workload} misses: {result.target.if_missed}"
+        for result in found
+        if result.outcome == "missed" and result.target.if_missed
     ]
 
 
 def result_table(results: dict[str, Record]) -> Table:
-    """One case. Speed is measured against NumPy, or else against the first variant."""
-    base = results.get("numpy") or next(iter(results.values()))
-    rows = [["Variant", "Median", "Spread", f"Speed ({base['variant']} = 1)", "Compile", "Error"]]
+    """One case. Speed is measured against the fastest peer, or else against the first variant."""
+    base = fastest_peer(results) or next(iter(results.values()))
+    unit = variant_label(base["workload"], base["variant"])
+    rows = [["Variant", "Median", "Spread", f"Speed ({unit} = 1)", "Compile", "Error"]]
     for variant, result in results.items():
         rows.append(
             [
-                variant,
-                seconds(result["median_s"]),
+                variant_label(result["workload"], variant),
+                format_time(result["median_s"]),
                 f"{result['spread_s'] / result['median_s']:.0%}",
                 _ratio(base["median_s"] / result["median_s"]),
-                seconds(result["compile_s"]),
+                _time_cell(result["compile_s"]),
                 "" if result["max_error"] is None else f"{result['max_error']:.1g}",
             ]
         )
-    transfers = [seconds(result["transfer_s"]) for result in results.values()]
+    transfers = [_time_cell(result["transfer_s"]) for result in results.values()]
     if any(transfers):
         rows = [[*row, cell] for row, cell in zip(rows, ["Transfer", *transfers])]
     return rows
@@ -89,30 +98,39 @@ def result_table(results: dict[str, Record]) -> Table:
 
 def omissions(run: Record) -> list[str]:
     """A line for each thing that was not timed. Sizes that share a reason share a line."""
-    lines = (
-        f"{' '.join(filter(None, [entry['workload'], entry['variant']]))}: "
-        f"{kind} ({entry['reason']})"
-        for kind in ("absent", "failed")
-        for entry in run[kind]
-    )
+    lines = []
+    for kind in ("absent", "failed"):
+        for entry in run[kind]:
+            what = f"{entry['workload']} {variant_label(entry['workload'], entry['variant'] or '')}"
+            lines.append(f"{what.strip()}: {kind} ({entry['reason']})")
     return list(dict.fromkeys(lines))
+
+
+def processor(environment: Record) -> str:
+    e = environment
+    hardware = ", ".join(filter(None, [e["cpu"], e["vectors"], f"{e['cores']} cores"]))
+    return hardware if e["backend"] == "cpu" else f"{e['device']} beside {hardware}"
 
 
 def machine(environment: Record) -> str:
     e = environment
-    hardware = ", ".join(filter(None, [e["cpu"], e["vectors"], f"{e['cores']} cores"]))
-    if e["backend"] != "cpu":
-        hardware = f"{e['device']} beside {hardware}"
     software = [f"{name} {version}" for name, version in e["versions"].items()]
     software += [f"{name}={value}" for name, value in e["settings"].items()]
     return (
-        f"{hardware}, {e['memory_gib']} GiB, {e['system']}; "
+        f"{processor(e)}, {e['memory_gib']} GiB, {e['system']}; "
         f"Python {e['python']}, {', '.join(software)}; {e['date']}"
     )
 
 
 def title(name: str) -> str:
     return f"{find_workload(name).title} ({name})" if name in NAMES else name
+
+
+def variant_label(name: str, variant: str) -> str:
+    """The key `limit` stays in the JSON, but it is not the hardware's limit, so it is not shown."""
+    if variant != "limit":
+        return variant
+    return find_workload(name).limit_label if name in NAMES else "JAX fill or copy"
 
 
 def size_label(size: Size) -> str:
@@ -122,11 +140,8 @@ def size_label(size: Size) -> str:
     return " × ".join(f"{int(p):,}" for p in parts) if all(map(str.isdigit, parts)) else size
 
 
-def seconds(value: float | None) -> str:
-    if value is None:
-        return ""
-    scale, unit = (1, "s") if value >= 1 else (1e3, "ms") if value >= 1e-3 else (1e6, "µs")
-    return f"{_three_figures(value * scale)} {unit}"
+def _time_cell(seconds: float | None) -> str:
+    return "" if seconds is None else format_time(seconds)
 
 
 def _ratio(value: float) -> str:
