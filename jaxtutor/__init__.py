@@ -14,11 +14,12 @@ __all__ = ["check", "load_ipython_extension", "unload_ipython_extension"]
 
 def check(name: str, fn: object) -> "Verdict":
     """Grade `fn` as the answer to the exercise `name`, print the verdict and return it."""
+    from jaxtutor.errors.catalogue import quoted_entries
     from jaxtutor.exercises import all_exercises, lessons
     from jaxtutor.grading.runner import checker
 
     exercises = all_exercises()
-    return checker(exercises, lessons(exercises))(name, fn)
+    return checker(exercises, lessons(exercises), quoted_entries())(name, fn)
 
 
 def load_ipython_extension(shell: Any) -> None:

@@ -45,6 +45,7 @@ class Entry:
     only_with_clue: bool = False
     fallback: bool = False
     fresh: bool = False
+    in_verdicts: bool = False
     old_to_new: tuple[tuple[str, str, str], ...] = ()
 
     @property
@@ -64,6 +65,24 @@ class Entry:
 def entries() -> dict[str, Entry]:
     """Every entry by id, in the order of the index."""
     return read_catalogue(TOPICS)
+
+
+def quoted_entries() -> dict[str, dict[str, str]]:
+    """The entries that a verdict can quote, as plain data that a notebook can carry."""
+    quoted = {}
+    for entry in entries().values():
+        if entry.in_verdicts:
+            # The grader always has an exception, and it always comes from code that uses JAX.
+            wordings = (m.removeprefix("? ") for m in entry.messages if not m.startswith("~ "))
+            fields = {
+                "messages": "\n".join(dict.fromkeys(wordings)),
+                "failing_line": entry.failing_line,
+                "clue": entry.clue,
+                "cause": entry.cause,
+                "fix": entry.fix,
+            }
+            quoted[entry.id] = {field: text for field, text in fields.items() if text}
+    return quoted
 
 
 def read_catalogue(folder: Path) -> dict[str, Entry]:

@@ -102,7 +102,7 @@ class CosineSimilarity(Exercise):
     wrong = {
         """
         def cosine_similarity(a, b): return jnp.dot(a, b) / np.linalg.norm(a) / np.linalg.norm(b)
-        """: "reached NumPy",
+        """: "Change `np.` to `jnp.`",
         "def cosine_similarity(a, b): return jnp.dot(a, b)": "both lengths",
     }
     also_right = ["def cosine_similarity(a, b): return a @ b / jnp.sqrt((a @ a) * (b @ b))"]

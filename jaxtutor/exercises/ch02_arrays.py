@@ -24,10 +24,10 @@ class SetFirst(Exercise):
         untouched, which keeps the function pure and lets `jit` compile it.
     """
     wrong = {
-        "def set_first(x, value):\n x[0] = value\n return x": "cannot be assigned to",
+        "def set_first(x, value):\n x[0] = value\n return x": "immutable",
         "def set_first(x, value):\n x.at[0].set(value)\n return x": "came back unchanged",
         "def set_first(x, value): return x.at[0].add(value)": "added",
-        "def set_first(x, value):\n y = np.array(x)\n y[0] = value\n return y": "reached NumPy",
+        "def set_first(x, value):\n y = np.array(x)\n y[0] = value\n return y": "`np.` to `jnp.`",
     }
     also_right = [
         "def set_first(x, value): return jnp.where(jnp.arange(len(x)) == 0, value, x)",

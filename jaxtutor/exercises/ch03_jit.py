@@ -96,8 +96,8 @@ class JitAbs(Exercise):
         other branches too.
     """
     wrong = {
-        "def jit_abs(x): return max(x, -x)": "`max` needs a value",
-        "def jit_abs(x): return np.abs(x)": "reached NumPy",
+        "def jit_abs(x): return max(x, -x)": "Python's own `max`",
+        "def jit_abs(x): return np.abs(x)": "Change `np.` to `jnp.`",
         "def jit_abs(x): return jnp.where(x < 0, x, -x)": "wrong way round",
         "jit_abs = jax.jit(lambda x: -x if x < 0 else x, static_argnums=0)": "Keep `x` traced",
     }
@@ -144,7 +144,7 @@ class Gram(Exercise):
         def gram(size):
             m = jnp.arange(size * size, dtype=jnp.float32).reshape(size, size)
             return m @ m.T
-        """: "must be static",
+        """: "`static_argnames`",
         """
         def gram(size):
             m = jnp.arange(size * size, dtype=jnp.float32).reshape(size, size)
@@ -228,7 +228,7 @@ class Ramp(Exercise):
         """
         @jax.jit(static_argnums=2)
         def ramp(a, b, n): return jnp.linspace(min(a, b), max(a, b), n)
-        """: "needs a value",
+        """: "`jnp.where",
         "@jax.jit(static_argnums=2)\ndef ramp(a, b, n): return jnp.linspace(a, b, n)": "in order",
         """
         @jax.jit(static_argnums=(1, 2))

@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxtutor.grading.accuracy import TANH_ERROR
 from jaxtutor.grading.causes import own_causes
 from jaxtutor.grading.exercise import Exercise, Fn
 from jaxtutor.grading.programs import expect_no_unrolling
@@ -179,7 +180,7 @@ class ScoreModels(Exercise):
             "and a dictionary in it needs the same keys as the argument.",
         }
         with own_causes(causes):
-            expect_values(fn, reference, [small, large])
+            expect_values(fn, reference, [small, large], rtol=1e-4 + TANH_ERROR)
         expect_no_unrolling(fn, small, large, "`jax.vmap` can take its place.")
 
 

@@ -39,7 +39,7 @@ class SlopesAt(Exercise):
     """
     wrong = {
         "def slopes_at(f, xs, w): return jax.grad(jax.vmap(f, (0, None)))(xs, w)": (
-            "returns a scalar"
+            "one number as its result"
         ),
         "def slopes_at(f, xs, w): return jax.vmap(f, (0, None))(xs, w)": "not its slopes",
         "def slopes_at(f, xs, w): return jax.vmap(jax.grad(f))(xs, w)": "whole of `weights`",

@@ -48,7 +48,7 @@ class WaterBill(Exercise):
         uses the first condition that holds.
     """
     wrong = {
-        "def water_bill(u): return max(2 * u, 3 * u - 10, 5 * u - 70)": "needs a value",
+        "def water_bill(u): return max(2 * u, 3 * u - 10, 5 * u - 70)": "`jnp.maximum`",
         """
         def water_bill(u):
             return jnp.where(u <= 30, 3 * u - 10, jnp.where(u <= 10, 2 * u, 5 * u - 70))
@@ -188,12 +188,12 @@ class CollatzSteps(Exercise):
             while n != 1:
                 n, steps = jnp.where(n % 2, 3 * n + 1, n // 2), steps + 1
             return steps
-        """: "needs a value",
+        """: "`jax.lax.while_loop`",
         """
         def collatz_steps(n):
             step = lambda c: (jnp.where(c[0] % 2, 3 * c[0] + 1, c[0] / 2), c[1] + 1)
             return jax.lax.while_loop(lambda c: c[0] > 1, step, (n, 0))[1]
-        """: "carry must keep",
+        """: "carry must come out with the dtype",
         """
         def collatz_steps(n):
             step = lambda c: (jnp.where(c[0] % 2, 3 * c[0] + 1, c[0] // 2), c[1] + 1)
@@ -253,7 +253,7 @@ class Cooled(Exercise):
         def cooled(heat, minutes):
             step = lambda c: (c[0] + 1, c[1] - 0.02 * c[1] ** 1.25)
             return jax.lax.while_loop(lambda c: c[0] < minutes, step, (0, heat))[1]
-        """: "cannot go back",
+        """: "number of steps in advance",
         """
         def cooled(heat, minutes):
             step = lambda i, h: jnp.where(i <= minutes, h - 0.02 * h**1.25, h)
@@ -391,7 +391,7 @@ class WetMedian(Exercise):
         "def wet_median(rain): return jnp.median(jnp.where(rain > 0, rain, 0))": "still counted",
         "def wet_median(r): return jnp.nanmedian(jnp.where(r > 0, r, jnp.nan))": "no wet day",
         "def wet_median(r): return jnp.sort(r)[len(r) - 1 - (r > 0).sum() // 2]": "even number",
-        "def wet_median(rain): return jnp.nan_to_num(jnp.median(rain[rain > 0]))": "fixed shapes",
+        "def wet_median(rain): return jnp.nan_to_num(jnp.median(rain[rain > 0]))": "`x[mask]`",
     }
     also_right = [
         "def wet_median(r): return jnp.nan_to_num(jnp.nanmedian(jnp.where(r > 0, r, jnp.nan)))"

@@ -6,11 +6,9 @@ import jax
 import numpy as np
 
 from jaxtutor.grading.calls import attempt, describe_call
-from jaxtutor.grading.causes import own_causes
 from jaxtutor.grading.exercise import Exercise, Fn
 from jaxtutor.grading.programs import all_equations, trace_program
 from jaxtutor.grading.sharding import (
-    PLACEMENT_CAUSES,
     describe_placement,
     expect_committed,
     several_devices,
@@ -52,8 +50,7 @@ class PutBeside(Exercise):
         params = {"b": seeded_normal(0, 2), "layers": [seeded_normal(1, 2, 2), np.int32(3)]}
         for device in reversed(several_devices(2)):
             x = jax.device_put(seeded_normal(2, 2), device)
-            with own_causes(PLACEMENT_CAUSES):
-                expect_values(fn, lambda params, _: params, [(params, x)])
+            expect_values(fn, lambda params, _: params, [(params, x)])
             cause = "Return what `jax.device_put` gives you for the device that holds `x`."
             expect_committed(attempt(fn, params, x), device, cause)
 
@@ -93,8 +90,7 @@ class AverageAcross(Exercise):
         mistakes: dict[str, Fn] = {"Divide by the number of arrays.": lambda a: np.sum(a, axis=0)}
         for places in ([1, 0], [0, 1, 1]):
             arrays = [jax.device_put(seeded_normal(i, 3), devices[d]) for i, d in enumerate(places)]
-            with own_causes(PLACEMENT_CAUSES):
-                expect_values(fn, lambda a: np.mean(a, axis=0), [(arrays,)], mistakes=mistakes)
+            expect_values(fn, lambda a: np.mean(a, axis=0), [(arrays,)], mistakes=mistakes)
             cause = "It belongs on the device of the first array."
             expect_committed(attempt(fn, arrays), devices[places[0]], cause)
 
@@ -160,16 +156,23 @@ class ClipAndCentre(Exercise):
         x = jax.device_put(cases[0][0])
         if not isinstance(result := attempt(fn, x), jax.Array):
             raise Failure("The result has left the device.", actual=describe_placement(result))
-        try:
-            with jax.transfer_guard("disallow_explicit"):
-                jax.block_until_ready(fn(x))
-        except jax.errors.JaxRuntimeError as error:
-            raise Failure(
-                "Something is transferred on every call: a NumPy array, or a Python number that "
-                "is used outside `jit`.",
-                input=describe_call([x], "jax.transfer_guard"),
-                raised=str(error).splitlines()[0][:200],
-            ) from error
+        # An answer may keep constants on the reader's own device, where they need no transfer.
+        for device in (*x.devices(), jax.local_devices()[0]):
+            with jax.default_device(device):
+                x = jax.device_put(cases[0][0])
+                attempt(fn, x)  # The first call may place what later ones reuse.
+                try:
+                    with jax.transfer_guard("disallow_explicit"):
+                        jax.block_until_ready(fn(x))
+                    return
+                except jax.errors.JaxRuntimeError as error:
+                    raised = str(error).splitlines()[0][:200]
+        raise Failure(
+            "Something is transferred on every call: a NumPy array, or a Python number that "
+            "is used outside `jit`.",
+            input=describe_call([x], "jax.transfer_guard"),
+            raised=raised,
+        )
 
 
 class LossHistory(Exercise):

@@ -241,7 +241,7 @@ class ShardedCumsum(Exercise):
         end of a slice.
     """
     wrong = {
-        "def sharded_cumsum(x): return jnp.cumsum(x)": "no rule for this operation",
+        "def sharded_cumsum(x): return jnp.cumsum(x)": "`jax.typeof`",
         """
         @jax.shard_map(in_specs=jax.P("data"), out_specs=jax.P("data"))
         def sharded_cumsum(x): return jnp.cumsum(x)
@@ -317,7 +317,7 @@ class PortedGradient(Exercise):
         """
         @jax.shard_map(in_specs=(jax.P(), jax.P("data"), jax.P("data")), out_specs=jax.P())
         def ported_gradient(w, x, y): return 2 * x.T @ (x @ w - y) / len(x)
-        """: "no collective has made them agree",
+        """: "each has computed its own",
         """
         @jax.shard_map(in_specs=(jax.P(), jax.P("data"), jax.P("data")), out_specs=jax.P())
         def ported_gradient(w, x, y): return jax.grad(lambda w: jnp.mean((x @ w - y) ** 2))(w) / 8

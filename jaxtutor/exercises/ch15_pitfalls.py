@@ -3,6 +3,7 @@
 import jax
 import numpy as np
 
+from jaxtutor.grading.accuracy import LOG_ERROR
 from jaxtutor.grading.calls import attempt, describe_call
 from jaxtutor.grading.exercise import Exercise, Fn
 from jaxtutor.grading.keys import expect_key_decides, expect_no_key_reuse
@@ -235,12 +236,13 @@ class SmoothMaximum(Exercise):
             return np.exp(sharpness * (x.astype(float) - reference(x, sharpness)))
 
         x = np.array([1, 2, 1.5], np.float32)
+        atol = 1e-5 + LOG_ERROR * np.log(3)  # With the largest taken out, the sum is at most 3.
         for cases, cause in [
             ([(x, 1.0), (seeded_normal(0, 3), 4.0)], "For small inputs, keep to the formula."),
             ([(x + 500, 2.0), (x, 2048.0)], "The exponential of a large number overflows."),
             ([(x - 500, 2.0)], "The exponential of a very negative number rounds to 0."),
         ]:
-            expect_values(fn, reference, cases, cause=cause)
+            expect_values(fn, reference, cases, cause=cause, atol=atol)
             expect_gradients(fn, gradient, cases, cause=cause, rtol=1e-3)
 
 
@@ -269,7 +271,7 @@ class PositiveGeomean(Exercise):
         needed, because the safe value 1 has a logarithm of 0.
     """
     wrong = {
-        "def positive_geomean(x): return jnp.exp(jnp.log(x[x > 0]).mean())": "fixed shapes",
+        "def positive_geomean(x): return jnp.exp(jnp.log(x[x > 0]).mean())": "`x[mask]`",
         "def positive_geomean(x): return jnp.prod(jnp.where(x > 0, x, 1)) ** (1 / (x > 0).sum())": (
             "overflows"
         ),
@@ -295,8 +297,10 @@ class PositiveGeomean(Exercise):
                 lambda x: reference(x) ** np.mean(x > 0)
             )
         }
-        expect_jittable(fn, reference, small, mistakes=mistakes)
+        # `exp` turns the error in the mean logarithm into a relative one. That mean is below 5.
+        rtol = 1e-4 + 5 * LOG_ERROR
+        expect_jittable(fn, reference, small, mistakes=mistakes, rtol=rtol)
         cause = "A long product overflows float32. Add logarithms instead."
-        expect_jittable(fn, reference, [(100 * seeded_normal(0, 400),)], cause=cause)
+        expect_jittable(fn, reference, [(100 * seeded_normal(0, 400),)], cause=cause, rtol=rtol)
         cause = "Mask the input of a `log` or a power, and not only its result."
-        expect_gradients(jax.jit(lambda x: fn(x)), gradient, small, cause=cause)
+        expect_gradients(jax.jit(lambda x: fn(x)), gradient, small, cause=cause, rtol=rtol)

@@ -232,7 +232,7 @@ class CheckedShares(Exercise):
         solution.replace("weights.sum() > 0", "weights.sum() >= 0"): "sum of 0",
         solution.replace("jnp.all(", "jnp.any("): "negative weight",
         solution.replace("jnp.all(weights >= 0)", "weights >= 0"): "one boolean",
-        "def checked_shares(w):\n assert (w >= 0).all()\n return w / w.sum()": "needs a value",
+        "def checked_shares(w):\n assert (w >= 0).all()\n return w / w.sum()": "`assert` runs",
     }
     also_right = [
         """

@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxtutor.grading.accuracy import LOG_ERROR, TANH_ERROR
 from jaxtutor.grading.calls import attempt, describe_call
 from jaxtutor.grading.exercise import Exercise, Fn
 from jaxtutor.grading.keys import expect_key_decides, expect_no_key_reuse
@@ -81,16 +82,17 @@ class CrossEntropy(Exercise):
         summed: dict[str, Fn] = {
             "This is the sum over the rows. Take the mean.": lambda z, y: reference(z, y) * len(y)
         }
-        expect_values(fn, reference, mild, mistakes=summed)
+        atol = 1e-5 + LOG_ERROR * np.log(3)  # With the largest taken out, a sum is at most 3.
+        expect_values(fn, reference, mild, mistakes=summed, atol=atol)
         sure = np.array([[300, 0, 299], [-200, -201, -500]], np.float32)
         right, mistaken = (sure, np.array([0, 1])), (sure, np.array([1, 2]))
         cause = "`exp` overflows on a large logit, and gives 0 for a very negative one."
-        expect_values(fn, reference, [right], cause=cause)
+        expect_values(fn, reference, [right], cause=cause, atol=atol)
         cause = (
             "A tiny probability rounds to zero, and adding or clipping to a small number only "
             "caps the loss. Work with logarithms throughout."
         )
-        expect_values(fn, reference, [mistaken], cause=cause)
+        expect_values(fn, reference, [mistaken], cause=cause, atol=atol)
         expect_gradients(fn, gradient, [*mild, right, mistaken], atol=1e-4)
 
 
@@ -371,7 +373,10 @@ class EnsembleVote(Exercise):
             "These are logits. Turn them into probabilities.": lambda p, x: logits(p, x).mean(0),
         }
         cases = [small, large]
-        expect_values(vote, lambda p, x: softmax(logits(p, x)).mean(0), cases, mistakes=mistakes)
+        rtol = 1e-4 + 6 * TANH_ERROR  # A probability depends on gaps between logits, up to 6.
+        expect_values(
+            vote, lambda p, x: softmax(logits(p, x)).mean(0), cases, mistakes=mistakes, rtol=rtol
+        )
         expect_no_unrolling(vote, small, large, "`jax.vmap` can map over a whole pytree.")
 
 

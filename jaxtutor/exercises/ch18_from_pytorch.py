@@ -3,6 +3,7 @@
 import jax
 import numpy as np
 
+from jaxtutor.grading.accuracy import TANH_ERROR
 from jaxtutor.grading.calls import attempt, describe_call
 from jaxtutor.grading.exercise import Exercise, Fn
 from jaxtutor.grading.keys import expect_key_decides
@@ -378,6 +379,11 @@ class PortRecurrence(Exercise):
                 lambda a, b, xs: states(a, b, xs)[-1]
             ),
         }
-        expect_values(fn, reference, [small], mistakes=mistakes)
+        # Each step passes on the earlier errors of `tanh`, scaled by its slope, and adds its own.
+        error, atol = np.zeros(3), 1e-5
+        for state in reference(*large):
+            error = (1 - state**2) * (abs(large[1]) @ error) + TANH_ERROR * abs(state)
+            atol = max(atol, 1e-5 + error.max())
+        expect_values(fn, reference, [small], mistakes=mistakes, atol=atol)
         expect_no_unrolling(fn, small, large, "Use `jax.lax.scan`.")
-        expect_jittable(fn, reference, [large])
+        expect_jittable(fn, reference, [large], atol=atol)

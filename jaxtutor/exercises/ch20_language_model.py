@@ -3,6 +3,7 @@
 import jax
 import numpy as np
 
+from jaxtutor.grading.accuracy import LOG_ERROR
 from jaxtutor.grading.calls import attempt, describe_call
 from jaxtutor.grading.exercise import Exercise, Fn
 from jaxtutor.grading.keys import sample_results
@@ -148,11 +149,14 @@ class NextTokenLoss(Exercise):
             "This is the sum, not the mean.": lambda x, tokens: surprise(x, tokens[1:]).sum(),
             "The sign is wrong: a loss is minus the log.": lambda x, tokens: -reference(x, tokens),
         }
-        expect_values(fn, reference, [small], mistakes=mistakes)
+        atol = 1e-5 + LOG_ERROR * np.log(7)  # With the largest taken out, a sum is at most 7.
+        expect_values(fn, reference, [small], mistakes=mistakes, atol=atol)
         extreme = (np.float32(200) * np.sign(small[0]), np.array([0, 1, 0]))
         cause = "A probability can round to 0 before you take its log. Use `jax.nn.log_softmax`."
-        expect_values(fn, reference, [extreme], cause=cause)
-        expect_jittable(fn, reference, [(seeded_normal(1, 9, 7) - 80, np.arange(9) * 3 % 7)])
+        expect_values(fn, reference, [extreme], cause=cause, atol=atol)
+        expect_jittable(
+            fn, reference, [(seeded_normal(1, 9, 7) - 80, np.arange(9) * 3 % 7)], atol=atol
+        )
 
 
 class TopKDraw(Exercise):
@@ -285,7 +289,7 @@ class CachedRead(Exercise):
         def cached_read(K, V, q, k, v, i):
             K, V = K.at[i].set(k), V.at[i].set(v)
             return jax.nn.softmax(K[: i + 1] @ q / len(q) ** 0.5) @ V[: i + 1], K, V
-        """: "must be static",
+        """: "how long the slice is",
     }
     also_right = [
         """

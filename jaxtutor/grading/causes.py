@@ -1,14 +1,52 @@
-"""An exercise's own explanations for errors, where the usual ones would be too general."""
+"""Why an answer raised: the error catalogue's explanation, or an exercise's own."""
 
+import linecache
+import re
+import traceback
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
+from jaxtutor.grading.blame import is_graders
 from jaxtutor.grading.verdict import Failure
+
+# Entries of the error catalogue by id, as `jaxtutor.errors.catalogue.quoted_entries` gives them.
+Catalogue = Mapping[str, Mapping[str, str]]
+
+
+def failing_line(error: BaseException) -> str:
+    """Return the last line of the reader's code that ran, or "" if the traceback has none."""
+    for frame, number in reversed(list(traceback.walk_tb(error.__traceback__))):
+        package = str(frame.f_globals.get("__name__")).partition(".")[0]
+        if package not in ("jax", "numpy", "contextlib") and not is_graders(frame):
+            return linecache.getline(frame.f_code.co_filename, number).strip()
+    return ""
+
+
+def quote_catalogue(error: BaseException, catalogue: Catalogue) -> str:
+    """Return the cause and the fix of the entry that fits an error best, or ""."""
+    message, line = f"{type(error).__name__}: {error}"[:4000], failing_line(error)
+
+    def letters(text: str) -> str:
+        return re.sub("[^a-z0-9]", "", text.lower())
+
+    def rank(entry: Mapping[str, str]) -> tuple[int, int]:
+        """Go by the signs that tell apart entries with one message, then by the longest wording."""
+        lengths = [
+            len(letters(wording))
+            for wording in entry["messages"].splitlines()
+            if re.search(".*".join(map(letters, wording.split(" ... "))), letters(message))
+        ]
+        signs = [(entry.get("failing_line"), line), (entry.get("clue"), " ".join(message.split()))]
+        fit = sum(1 if re.search(sign, text) else -1 for sign, text in signs if sign)
+        return (fit, max(lengths)) if lengths else (-3, 0)
+
+    best = max(catalogue.values(), key=rank, default=None)
+    return f"{best['cause']} {best['fix']}" if best and rank(best)[1] else ""
 
 
 @contextmanager
 def own_causes(causes: Mapping[str, str]) -> Iterator[None]:
-    """Map words in an error that the reader's code raises to the cause that the verdict gives."""
+    """Map words in an error that the reader's code raises to a cause, before the catalogue's."""
     try:
         yield
     except Failure as failure:

@@ -7,7 +7,7 @@ Fn = Callable[..., Any]
 
 
 class Exercise:
-    """One exercise. Notebooks carry only `name`, `section`, `stub` and the methods."""
+    """One exercise. Notebooks carry only `name`, `section`, `stub`, `solution` and the methods."""
 
     name: str  # Also the name of the reader's function.
     section: str  # What to reread, as "02_arrays#the-sections-id".

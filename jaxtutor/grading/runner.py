@@ -3,13 +3,27 @@
 import difflib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from typing import Any
 
 import jax
 
-from jaxtutor.grading.calls import explain_exception
-from jaxtutor.grading.exercise import Exercise
+from jaxtutor.grading.blame import arose_in_answer, is_graders_slip, passes_own_solution
+from jaxtutor.grading.calls import Raised, describe_error, errors_met
+from jaxtutor.grading.causes import Catalogue, quote_catalogue
+from jaxtutor.grading.exercise import Exercise, Fn
 from jaxtutor.grading.stubs import expect_signature, is_untouched
 from jaxtutor.grading.verdict import Failure, Verdict, describe_value
+
+
+def grading_device() -> Any:
+    """Return a CPU device, so that no verdict depends on an accelerator's arithmetic.
+
+    Inputs are made there and not committed, so an answer may still use arrays that live elsewhere.
+    """
+    try:
+        return jax.local_devices(backend="cpu")[0]
+    except RuntimeError:  # JAX_PLATFORMS can leave the CPU out.
+        return None
 
 
 @contextmanager
@@ -28,6 +42,7 @@ def standard_settings() -> Iterator[None]:
             jax.numpy_dtype_promotion("standard"),
             jax.default_matmul_precision("highest"),
             jax.set_mesh(None),
+            jax.default_device(grading_device()),
         ):
             yield
     finally:
@@ -36,43 +51,68 @@ def standard_settings() -> Iterator[None]:
                 jax.config.update(option, before[option])
 
 
-def failed_verdict(exercise: Exercise, failure: Failure, lesson: str) -> Verdict:
-    """Lay out a failure: the cause, the evidence and what to reread."""
-    rows = {**failure.evidence, "reread": lesson}
+def failed_verdict(name: str, summary: str, **rows: str) -> Verdict:
     table = "".join(f"\n  {label + ':':10}{text}" for label, text in rows.items())
-    message = f"{exercise.name}: not right yet. {failure.cause.strip()}{table}"
-    return Verdict(exercise.name, "failed", message)
+    return Verdict(name, "failed", f"{name}: {summary.strip()}{table}")
 
 
-def judge(exercise: Exercise, fn: object, lesson: str = "") -> Verdict:
+def graders_fault(exercise: Exercise, fn: Fn, passed: bool) -> BaseException | None:
+    """Return an exception of this check that the answer is not to blame for, if there is one."""
+    errors = list(errors_met)
+    if slips := list(filter(is_graders_slip, errors)):
+        return slips[0]
+    # A wrong result can make the grader raise too. The book's solution tells the two apart.
+    if not passed and (doubtful := [error for error in errors if not arose_in_answer(error, fn)]):
+        with standard_settings():
+            return None if passes_own_solution(exercise) else doubtful[-1]
+    return None
+
+
+def judge(
+    exercise: Exercise, fn: object, lesson: str = "", catalogue: Catalogue | None = None
+) -> Verdict:
     """Grade one answer."""
     name = exercise.name
     waiting = Verdict(name, "not_attempted", f"{name}: not attempted yet.")
+    if not callable(fn):
+        advice = f'Pass the function itself, without calling it: check("{name}", {name}).'
+        evidence = {"expected": "a function", "actual": describe_value(fn), "reread": lesson}
+        return failed_verdict(name, f"not right yet. {advice}", **evidence)
+
+    failure = None
+    errors_met.clear()
     try:
-        if not callable(fn):
-            raise Failure(
-                f'Pass the function itself, without calling it: check("{name}", {name}).',
-                expected="a function",
-                actual=describe_value(fn),
-            )
         if is_untouched(exercise, fn):
             return waiting
         expect_signature(exercise, fn)
         with standard_settings():
             exercise.grade(fn)
-    except Failure as failure:
-        return failed_verdict(exercise, failure, lesson)
+    except Failure as found:
+        failure = found
     except (Exception, SystemExit) as error:
-        if isinstance(error, NotImplementedError) and not error.args:
+        errors_met.append(error)
+        failure = Raised(error)
+    fault = graders_fault(exercise, fn, passed=failure is None)
+    errors_met.clear()  # Their tracebacks hold on to arrays.
+
+    if fault is not None:
+        summary = "not graded. The check itself failed: the fault is the book's, not your answer's."
+        advice = "Compare your answer with the solution, and please report this error."
+        return failed_verdict(name, f"{summary} {advice}", raised=describe_error(fault))
+    if failure is None:
+        return Verdict(name, "passed", f"{name}: passed.")
+    cause = failure.cause
+    if isinstance(failure, Raised):
+        if isinstance(failure.error, NotImplementedError) and not failure.error.args:
             return waiting
-        return failed_verdict(exercise, explain_exception(error), lesson)
-    return Verdict(name, "passed", f"{name}: passed.")
+        cause = quote_catalogue(failure.error, catalogue or {}) or cause
+    return failed_verdict(name, f"not right yet. {cause}", **failure.evidence, reread=lesson)
 
 
 def checker(
-    exercises: Iterable[type[Exercise]], lessons: Mapping[str, str]
+    exercises: Iterable[type[Exercise]], lessons: Mapping[str, str], catalogue: Catalogue
 ) -> Callable[[str, object], Verdict]:
-    """Return a `check` function for these exercises."""
+    """Return a `check` function for these exercises, given their sections in words."""
     known = {exercise.name: exercise for exercise in exercises}
 
     def check(name: str, fn: object) -> Verdict:
@@ -84,7 +124,7 @@ def checker(
             message = f"There is no exercise called {name!r} here. Did you mean {nearest!r}?"
             verdict = Verdict(name, "failed", message)
         else:
-            verdict = judge(known[name](), fn, lessons[known[name].section])
+            verdict = judge(known[name](), fn, lessons[known[name].section], catalogue)
         print(verdict.message)
         return verdict
 

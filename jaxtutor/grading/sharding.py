@@ -9,29 +9,11 @@ from typing import Any
 import jax
 
 from jaxtutor.grading.calls import attempt, describe_call
-from jaxtutor.grading.causes import own_causes
 from jaxtutor.grading.exercise import Fn
 from jaxtutor.grading.verdict import Failure
 
 # A collective in the text of a compiled program. The group is its name.
 COLLECTIVE = r" (all-reduce|all-gather|all-to-all|reduce-scatter|collective-permute)(?:-start)?\("
-
-# Words in a placement error, and what they usually mean. The first match counts.
-PLACEMENT_CAUSES = {
-    "Contracting dimensions are sharded": "The product sums over a sharded dimension, so JAX "
-    "needs to be told where the result goes. Pass `out_sharding`.",
-    "ShardingTypeError": "JAX has no rule for this operation on arrays sharded this way. Print "
-    "`jax.typeof` of its inputs.",
-    "out_specs which require replication": "`out_specs` says that every device returns the same "
-    "value, but no collective has made them agree.",
-    "in_specs passed to shard_map": "`in_specs` must match the way the arguments are sharded.",
-    "should match the mesh": "The function is tied to another mesh: a `shard_map` keeps the first "
-    "one that it is called under. Define it again, and let it use the current mesh.",
-    "unbound axis name": "A collective works only inside `shard_map`, on an axis of the mesh.",
-    "evenly divide": "A dimension can be split only into equal parts.",
-    "incompatible devices": "Arrays that are committed to different devices met in one operation.",
-    "Disallowed": "Data was transferred between the host and a device.",
-}
 
 
 def several_devices(count: int) -> list[Any]:
@@ -57,7 +39,7 @@ def grading_mesh(devices: Sequence[Any] = (), /, **sizes: int) -> Iterator[jax.s
     """Set a mesh of explicit axes, such as `grading_mesh(data=4)`, for the length of a block."""
     devices = devices or several_devices(math.prod(sizes.values()))
     mesh = jax.make_mesh(tuple(sizes.values()), tuple(sizes), devices=devices)
-    with jax.set_mesh(mesh), own_causes(PLACEMENT_CAUSES):
+    with jax.set_mesh(mesh):
         yield mesh
 
 

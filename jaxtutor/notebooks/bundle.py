@@ -12,8 +12,9 @@ from jaxtutor.problem import Problem
 
 Name = tuple[str, str]  # A module, and a name at its top level.
 
-# These parts of an exercise stand in the chapter's text or in the tests.
-LEFT_OUT = {"hint", "solution", "why", "wrong", "also_right"}
+# These parts of an exercise stand in the chapter's text or in the tests. The solution travels,
+# because the grader tries itself on it before it blames an answer for an error in its own code.
+LEFT_OUT = {"hint", "why", "wrong", "also_right"}
 # What a chapter in an older working copy calls a module that has moved.
 MOVED = {"jaxtutor.bench.gpt2": "jaxtutor.gpt2.model"}
 MOVED |= {"jaxtutor.bench.gpt2_files": "jaxtutor.gpt2.files"}
@@ -118,19 +119,27 @@ def indent_code(code: str) -> str:
     return "\n".join(s if i in inside or not s else f"    {s}" for i, s in enumerate(lines))
 
 
-def bundle(exported: list[Name], private: list[Name], last_lines: dict[str, str]) -> str:
+def bundle(
+    exported: list[Name],
+    private: list[Name],
+    last_lines: dict[str, str],
+    guards: Iterable[Name] = (),
+) -> str:
     """Write the set-up cell.
 
     Everything is defined inside one function, so the reader's names and the helpers' cannot
     overwrite each other. `last_lines` maps statements to run at the end to the name, if any,
-    that each one exports.
+    that each one exports. `guards` are functions that need no other name, and are called first,
+    even before the imports.
     """
     imports, definitions = gather(exported + private)
     names = ", ".join([name for _, name in exported] + [n for n in last_lines.values() if n])
-    parts = ["\n".join(imports), *definitions, "\n".join([*last_lines, f"return {names}"])]
+    first = [f"{source_of(module, name)}\n\n{name}()" for module, name in guards]
+    parts = [*first, "\n".join(imports), *definitions, "\n".join([*last_lines, f"return {names}"])]
     body = indent_code("\n\n".join(part for part in parts if part))
+    call = f"{names} = _set_up()" if names else "_set_up()"
     return (
         "# @title Set-up: run this cell first\n"
         "# Generated from the jaxtutor package: helpers that draw, time, grade and show errors.\n"
-        f"def _set_up():  # noqa: ANN202\n{body}\n\n\n{names} = _set_up()"
+        f"def _set_up():  # noqa: ANN202\n{body}\n\n\n{call}"
     )

@@ -1,11 +1,23 @@
 """The code of a notebook's first cell: what it carries from the package."""
 
 import ast
+from collections.abc import Mapping
 
+from jaxtutor.errors.catalogue import quoted_entries
 from jaxtutor.exercises import lessons
 from jaxtutor.grading.exercise import Exercise
 from jaxtutor.notebooks.bundle import bundle
 from jaxtutor.problem import Problem
+
+
+def dict_code(data: Mapping[str, object], margin: str = "") -> str:
+    """Write a dictionary as Python, with one item a line."""
+    inner = margin + "    "
+    lines = [
+        f"{inner}{key!r}: {dict_code(value, inner) if isinstance(value, dict) else repr(value)},"
+        for key, value in data.items()
+    ]
+    return "\n".join(["{", *lines, margin + "}"])
 
 
 def set_up_code(imports: str, exercises: list[type[Exercise]], draws: bool) -> str:
@@ -23,5 +35,8 @@ def set_up_code(imports: str, exercises: list[type[Exercise]], draws: bool) -> s
         private.append(("jaxtutor.grading.runner", "checker"))
         private += [(exercise.__module__, exercise.__name__) for exercise in exercises]
         classes = ", ".join(exercise.__name__ for exercise in exercises)
-        last_lines[f"check = checker([{classes}], {lessons(exercises)!r})"] = "check"
-    return bundle(exported, private, last_lines)
+        last_lines[f"lessons = {dict_code(lessons(exercises))}"] = ""
+        last_lines[f"catalogue = {dict_code(quoted_entries())}"] = ""
+        last_lines[f"check = checker([{classes}], lessons, catalogue)"] = "check"
+    guards = [("jaxtutor.helpers.version", "require_recent_jax")]
+    return bundle(exported, private, last_lines, guards)
