@@ -1,17 +1,61 @@
-"""Running an answer's source the way a notebook cell would."""
+"""Running an answer's source, and the grader that checks it, the way a notebook would."""
 
+import json
 import linecache
+from functools import cache
 from textwrap import dedent
 
 import jax
 import jax.numpy as jnp
+import matplotlib
 import numpy as np
+import pytest
+
+from jaxtutor.exercises import exercises_by_chapter
+
+# Each exercise's chapter, in reading order.
+CHAPTER_OF = {e: chapter for chapter, found in exercises_by_chapter().items() for e in found}
+BOOKS_FAULT = "the fault is the book's"
 
 
-def define(source, name):
+def define(source, name, *, keep_source=True):
     source = dedent(source).strip() + "\n"
-    filename = f"<cell {hash(source)}>"
-    linecache.cache[filename] = (len(source), None, source.splitlines(keepends=True), filename)
+    filename = f"<cell {hash(source)}>" if keep_source else "<forgotten cell>"
+    if keep_source:
+        linecache.cache[filename] = (len(source), None, source.splitlines(keepends=True), filename)
     namespace = {"jax": jax, "jnp": jnp, "np": np, "__name__": "__main__"}
     exec(compile(source, filename, "exec"), namespace)
     return namespace[name]
+
+
+def set_up_cell(chapter):
+    """Return the code of the set-up cell in a chapter's committed notebook."""
+    cells = json.loads(chapter.notebook.read_text(encoding="utf-8"))["cells"]
+    (cell,) = (cell for cell in cells if "set-up" in cell["metadata"].get("tags", []))
+    return "".join(cell["source"])
+
+
+@cache
+def carried_check(code):
+    """Run a set-up cell in an empty namespace, and return its `check`."""
+    namespace = {"__name__": "__main__"}
+    with matplotlib.rc_context():  # The cell sets the book's style.
+        exec(compile(code, "<set-up cell>", "exec"), namespace)
+    return namespace["check"]
+
+
+@cache
+def check_of(chapter):
+    return carried_check(set_up_cell(chapter))
+
+
+def verdict_for(exercise, source, **options):
+    """Grade some source with the copy of the grader that the exercise's notebook carries."""
+    return check_of(CHAPTER_OF[exercise])(exercise.name, define(source, exercise.name, **options))
+
+
+def each_of(exercises):
+    """Run a test once for each of these exercises."""
+    return pytest.mark.parametrize(
+        "exercise", list(exercises), ids=lambda e: f"{CHAPTER_OF[e].name}-{e.name}"
+    )

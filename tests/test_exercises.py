@@ -1,46 +1,63 @@
-"""Every exercise: the stub waits, right answers pass, and wrong ones get the right diagnosis."""
+"""Every exercise: the stub waits, right answers pass, and wrong ones get the right diagnosis.
+
+The grader is the copy in the committed notebook, which is the one that readers run.
+"""
+
+import inspect
+import re
 
 import pytest
-from answers import define
-
-from jaxtutor import check
-from jaxtutor.exercises import exercises_by_chapter
-from jaxtutor.grading.runner import judge
+from answers import BOOKS_FAULT, CHAPTER_OF, each_of, verdict_for
+from tpu_error import tpu_error
 
 pytestmark = pytest.mark.anystack
 
-each_exercise = pytest.mark.parametrize(
-    "exercise",
-    [
-        pytest.param(exercise, id=f"{chapter.name}-{exercise.name}")
-        for chapter, exercises in exercises_by_chapter().items()
-        for exercise in exercises
-    ],
+# The functions that are inexact on a TPU, and those that are built on them.
+INEXACT = re.compile(
+    r"\b(?:jnp|lax|nn|special|random|optax)\.\w*(?:tanh|sinh|cosh|log(?!ical)|exp(?!and)|soft|sigmoid|elu"
+    r"|silu|erf|normal|categorical|gumbel)"
 )
 
 
-def verdict_for(exercise, source):
-    return check(exercise.name, define(source, exercise.name))
+def right_answers(exercise):
+    return [exercise.solution, *exercise.also_right]
 
 
-@each_exercise
-def test_untouched_stub_is_not_attempted_and_is_no_answer(exercise):
-    assert verdict_for(exercise, exercise.stub).status == "not_attempted"
-    graded_anyway = type(exercise.name, (exercise,), {"stub": ""})()
-    assert not judge(graded_anyway, define(exercise.stub, exercise.name)).passed
+def meets_inexact_function(exercise):
+    """Tell whether a right answer calls one, or is handed a function that does."""
+    return INEXACT.search("".join([*right_answers(exercise), inspect.getsource(exercise.grade)]))
 
 
-@each_exercise
-def test_right_answers_pass(exercise):
-    for source in [exercise.solution, *exercise.also_right]:
+def assert_right_answers_pass(exercise):
+    for source in right_answers(exercise):
         verdict = verdict_for(exercise, source)
         assert verdict.passed, f"{source}\n{verdict.message}"
 
 
-@each_exercise
+@each_of(CHAPTER_OF)
+def test_untouched_stub_is_not_attempted_and_is_no_answer(exercise):
+    assert verdict_for(exercise, exercise.stub).status == "not_attempted"
+    # The grader knows a stub by its source, and grades one that has none.
+    graded_anyway = verdict_for(exercise, exercise.stub, keep_source=False)
+    assert not graded_anyway.passed and BOOKS_FAULT not in graded_anyway.message
+
+
+@each_of(CHAPTER_OF)
+def test_right_answers_pass(exercise):
+    assert_right_answers_pass(exercise)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+@each_of(filter(meets_inexact_function, CHAPTER_OF))
+def test_right_answers_pass_with_the_error_of_a_tpu(exercise, sign):
+    with tpu_error(sign):
+        assert_right_answers_pass(exercise)
+
+
+@each_of(CHAPTER_OF)
 def test_wrong_answers_get_their_diagnosis(exercise):
     assert len(exercise.wrong) >= 2
     for source, diagnosis in exercise.wrong.items():
         verdict = verdict_for(exercise, source)
-        assert verdict.status == "failed", source
+        assert verdict.status == "failed" and BOOKS_FAULT not in verdict.message, source
         assert diagnosis in verdict.message.splitlines()[0], f"{source}\n{verdict.message}"
