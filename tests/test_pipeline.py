@@ -10,11 +10,12 @@ from tiny_book import replace_in, write_tiny_book
 
 from jaxtutor.helpers.errors import expect_error
 from jaxtutor.notebooks.bundle import bundle, indent_code
-from jaxtutor.notebooks.files import digest, read_notebook
+from jaxtutor.notebooks.files import code_cells, digest, read_notebook
 from jaxtutor.notebooks.generate import generate
 from jaxtutor.notebooks.update import rerun_notebooks, update_prose
 from jaxtutor.problem import Problem
-from jaxtutor.structure import Chapter
+from jaxtutor.structure import Book, Chapter
+from jaxtutor.working_copy import write_copy
 
 
 @pytest.fixture(scope="module")
@@ -106,6 +107,19 @@ def test_changed_code_that_cannot_run_says_what_to_install(chapter, monkeypatch,
     replace_in(chapter.source, "6 * 7", "7 * 6")
     with pytest.raises(Problem, match=f"needs {package}. {advice}"):
         rerun_notebooks([chapter])
+
+
+def test_a_reworded_heading_or_cause_needs_no_run(tmp_path, monkeypatch):
+    write_copy(tmp_path)
+    monkeypatch.setattr("jaxtutor.exercises.packaged_book", lambda: Book(tmp_path))
+    monkeypatch.setattr("jaxtutor.notebooks.set_up.quoted_entries", lambda: {"a": {"fix": "Mend."}})
+    chapter = Book(tmp_path).chapter("02_arrays")
+    before = [cell.outputs for cell in code_cells(read_notebook(chapter.notebook))]
+    replace_in(chapter.source, "## Repeated indices {", "## The same index twice {")
+    assert update_prose(chapter) is None
+    set_up, *_ = cells = code_cells(read_notebook(chapter.notebook))
+    assert "The same index twice" in set_up.source and "Mend." in set_up.source
+    assert [cell.outputs for cell in cells] == before
 
 
 def test_a_chapter_of_an_older_working_copy_finds_modules_that_have_moved(chapter):

@@ -20,6 +20,8 @@ class Raised(Failure):
     def __init__(self, error: BaseException, **evidence: str) -> None:
         cause = "Your function raised an error, or gave a result that the check cannot use. "
         cause += "Call it yourself, and compare what happens with the task."
+        if isinstance(error, NameError):  # Python's own, so the catalogue has no entry for it.
+            cause = "A name is not defined. Check its spelling, and run the cells above."
         super().__init__(cause, **evidence, raised=describe_error(error))
         self.error = error
 

@@ -1,6 +1,7 @@
 """The code of a notebook's first cell: what it carries from the package."""
 
 import ast
+import re
 from collections.abc import Mapping
 
 from jaxtutor.errors.catalogue import quoted_entries
@@ -8,6 +9,9 @@ from jaxtutor.exercises import lessons
 from jaxtutor.grading.exercise import Exercise
 from jaxtutor.notebooks.bundle import bundle
 from jaxtutor.problem import Problem
+
+# The headings and causes that verdicts quote. No stored output depends on them.
+WORDING = re.compile(r"^    (?:lessons|catalogue) = \{$.*?^    \}$", re.MULTILINE | re.DOTALL)
 
 
 def dict_code(data: Mapping[str, object], margin: str = "") -> str:

@@ -11,6 +11,7 @@ from nbformat import NotebookNode
 
 from jaxtutor.environment import probe_environment
 from jaxtutor.notebooks.files import code_cells, digest, read_notebook
+from jaxtutor.notebooks.set_up import WORDING
 from jaxtutor.notebooks.steady import keep_unchanged
 from jaxtutor.structure import Book, Chapter
 
@@ -25,7 +26,8 @@ def with_stored_outputs(generated: NotebookNode, old: NotebookNode | None) -> No
     if old is None or "outputs_from" not in old.metadata.get("jaxtutor", {}):
         return None
     result = copy.deepcopy(generated)
-    if [cell.source for cell in code_cells(result)] != [cell.source for cell in code_cells(old)]:
+    new_code, old_code = ([WORDING.sub("", c.source) for c in code_cells(n)] for n in (result, old))
+    if new_code != old_code:
         return None
     for cell, before in zip(code_cells(result), code_cells(old)):
         cell.outputs, cell.execution_count = before.outputs, before.execution_count

@@ -20,7 +20,7 @@ UNFOLD = "document.querySelectorAll('article details').forEach(d => d.open = tru
 # same class inside the same kinds of element, keep one, and turn the others into plain text.
 THIN_OUT = """() => {
   const seen = new Set();
-  const kind = (node) => node ? `${kind(node.parentElement)} ${node.tagName}.${node.className}` : "";
+  const kind = (n) => n ? `${kind(n.parentElement)} ${n.tagName}.${n.className}` : "";
   for (const code of document.querySelectorAll(".highlight pre")) {
     const around = kind(code);
     for (const token of code.querySelectorAll(":scope > span:not(:has(*))")) {
