@@ -26,9 +26,10 @@ class Comparison:
 
     @property
     def outcome(self) -> str:
-        """It is a tie if the middle halves of the samples, centred on their medians, overlap."""
+        """It is a tie if the gap is within the noise. No noise excuses a gap of over a quarter."""
         gap = self.peer["median_s"] - self.ours["median_s"]
-        if abs(gap) <= (self.ours["spread_s"] + self.peer["spread_s"]) / 2:
+        noise = (self.ours["spread_s"] + self.peer["spread_s"]) / 2
+        if abs(gap) <= noise and 0.8 <= self.speed <= 1.25:
             return "level"
         return "wins" if gap > 0 else "loses"
 

@@ -24,7 +24,7 @@ CELL_TIME_LIMIT_S = 900
 
 def effort(cell: NotebookNode) -> int:
     """Guess a cell's cost, in ordinary cells, for the estimate of the time left."""
-    return 12 if measures_time(cell) or "set-up" in cell.metadata.get("tags", []) else 1
+    return 40 if measures_time(cell) else 12 if "set-up" in cell.metadata.get("tags", []) else 1
 
 
 async def execute(

@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 import pytest
+from tiny_book import ROOT
 
 from jaxtutor.bench import headline
 from jaxtutor.bench.records import load_run, load_runs
@@ -33,10 +34,19 @@ def save(folder, **runs):
         ({"numpy": 60, "numpy_tuned": 6, "torch": 8, "jax_tuned": 2}, "3.0× tuned NumPy: wins"),
         ({"numba": 2.2, "jax_jit": 9, "jax_tuned": 2, "limit": 1}, "1.1× Numba: level"),
         ({"numpy": 9, "torch": 1, "jax_jit": 4}, "0.25× PyTorch: loses"),
+        ({"numba": 0.02, "jax_jit": 0.2}, "0.10× Numba: loses"),  # However noisy.
     ],
 )
 def test_the_fastest_jax_meets_the_fastest_peer_and_never_its_own_copy(medians, shown):
     assert headline.run_table(run_of(**medians))[1:] == [["outer_mod, n = 10,000", shown]]
+
+
+def test_the_readme_quotes_the_saved_runs():
+    runs = load_runs(ROOT / "book" / "reference").values()
+    readme = " ".join((ROOT / "README.md").read_text(encoding="utf-8").split())
+    cpu, gpu = headline.headline_figures(runs), headline.headline_figures(runs, "gpu")
+    figures = [*cpu.values(), gpu["outer_mod"], gpu["soft_light"]]
+    assert [figure for figure in figures if figure not in readme] == []
 
 
 def test_one_side_alone_has_no_headline():
