@@ -31,7 +31,7 @@ def pytest_collection_modifyitems(items):
         item.add_marker(pytest.mark.xdist_group("site" if "site" in item.fixturenames else group))
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")  # While it lasts, no other test can start an event loop.
 def browser():
     sync_api = pytest.importorskip("playwright.sync_api", reason="needs browser: no Playwright")
     with sync_api.sync_playwright() as playwright:

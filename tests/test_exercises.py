@@ -12,10 +12,11 @@ from tpu_error import tpu_error
 
 pytestmark = pytest.mark.anystack
 
-# The functions that are inexact on a TPU, and those that are built on them.
+# The functions that are inexact on a TPU, and those that are built on them. Random draws are left
+# out: they are judged by statistics, whose margins are far wider than this error.
 INEXACT = re.compile(
-    r"\b(?:jnp|lax|nn|special|random|optax)\.\w*(?:tanh|sinh|cosh|log(?!ical)|exp(?!and)|soft|sigmoid|elu"
-    r"|silu|erf|normal|categorical|gumbel)"
+    r"\b(?:jnp|lax|nn|special|optax)\.\w*"
+    r"(?:tanh|sinh|cosh|log(?!ical)|exp(?!and)|soft|sigmoid|elu|silu|erf)"
 )
 
 

@@ -14,6 +14,7 @@ from jaxtutor.notebooks.files import code_cells, digest, read_notebook
 from jaxtutor.notebooks.generate import generate
 from jaxtutor.notebooks.update import rerun_notebooks, update_prose
 from jaxtutor.problem import Problem
+from jaxtutor.site.build import execute_chapters
 from jaxtutor.structure import Book, Chapter
 from jaxtutor.working_copy import write_copy
 
@@ -107,6 +108,15 @@ def test_changed_code_that_cannot_run_says_what_to_install(chapter, monkeypatch,
     replace_in(chapter.source, "6 * 7", "7 * 6")
     with pytest.raises(Problem, match=f"needs {package}. {advice}"):
         rerun_notebooks([chapter])
+
+
+def test_a_build_goes_on_past_changed_code_that_cannot_run(chapter, monkeypatch, capsys):
+    monkeypatch.setattr(Chapter, "missing", ["torch"])
+    before = chapter.notebook.read_bytes()
+    replace_in(chapter.source, "6 * 7", "7 * 6")
+    execute_chapters(Book(chapter.root))
+    assert "keeps its stored outputs: the code of 01_tiny has changed" in capsys.readouterr().out
+    assert chapter.notebook.read_bytes() == before
 
 
 def test_a_reworded_heading_or_cause_needs_no_run(tmp_path, monkeypatch):

@@ -39,17 +39,20 @@ def update_prose(chapter: Chapter) -> NotebookNode | None:
     return None
 
 
-def can_run(chapter: Chapter, *, must: bool) -> bool:
-    """Tell whether a chapter's needs are met. If not, say so, or if it `must` run, raise."""
+def can_run(chapter: Chapter, *, changed: bool, strict: bool = False) -> bool:
+    """Tell whether a chapter's needs are met, and say so if not.
+
+    If `strict`, changed code that cannot be run is an error.
+    """
     if not (needs := chapter.missing):
         return True
-    missing = " and ".join(needs)
-    if must:
+    reason = f"running it needs {' and '.join(needs)}."
+    if changed:
         advice = "Run `make torch`." if set(needs) <= TORCH_EXTRA else "Install what is missing."
-        raise Problem(
-            f"the code of {chapter.name} has changed, and running it needs {missing}. {advice}"
-        )
-    print(f"{chapter.name} keeps its stored outputs: running it needs {missing}")
+        reason = f"the code of {chapter.name} has changed, and {reason} {advice}"
+        if strict:
+            raise Problem(reason)
+    print(f"{chapter.name} keeps its stored outputs: {reason}")
     return False
 
 
@@ -63,6 +66,6 @@ def rerun_notebooks(chapters: Sequence[Chapter], *, fresh: bool = False) -> None
     runnable = [
         chapter
         for chapter in chapters
-        if not chapter.missing or can_run(chapter, must=update_prose(chapter) is not None)
+        if not chapter.missing or can_run(chapter, changed=bool(update_prose(chapter)), strict=True)
     ]
     execute_all({c: generate(c) for c in runnable}, partial(store_run, fresh=fresh))

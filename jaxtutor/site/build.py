@@ -33,7 +33,7 @@ def execute_chapters(book: Book) -> None:
     waiting = {}
     for chapter in book.chapters:
         notebook = changed.get(chapter) or read_notebook(chapter.notebook)
-        runs = notebook and can_run(chapter, must=chapter in changed)
+        runs = notebook and can_run(chapter, changed=chapter in changed)
         if notebook and runs and (chapter in changed or not is_cached(cache, notebook)):
             waiting[chapter] = notebook
 

@@ -3,7 +3,7 @@ from served import serving
 
 
 @pytest.fixture(scope="session")
-def address(browser, site):
+def address(site):
     with serving(site) as (_, printed):
         yield printed
 
