@@ -45,7 +45,7 @@ def test_the_readme_quotes_the_saved_runs():
     runs = load_runs(ROOT / "book" / "reference").values()
     readme = " ".join((ROOT / "README.md").read_text(encoding="utf-8").split())
     cpu, gpu = headline.headline_figures(runs), headline.headline_figures(runs, "gpu")
-    figures = [*cpu.values(), gpu["outer_mod"], gpu["soft_light"]]
+    figures = [*cpu.values(), *gpu.values()]
     assert [figure for figure in figures if figure not in readme] == []
 
 
