@@ -84,5 +84,5 @@ def test_what_is_absent_or_unfit_is_installed_at_once_and_jax_is_held(pip):
 
 
 def test_a_failed_install_says_why(pip):
-    with pytest.raises(RuntimeError, match="Could not install nowhere==1:\nNo network"):
+    with pytest.raises(RuntimeError, match="Could not install .*nowhere==1.*:\nNo network"):
         install_if_missing({"nowhere": "nowhere==1"})

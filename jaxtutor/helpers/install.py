@@ -2,7 +2,7 @@
 
 
 def install_if_missing(packages: dict[str, str]) -> None:
-    """Install the package of each module that does not import. JAX and NumPy stay as they are."""
+    """Install the package of each module that does not import."""
     import subprocess
     import sys
     from importlib import import_module, invalidate_caches, metadata
@@ -11,14 +11,16 @@ def install_if_missing(packages: dict[str, str]) -> None:
     for module, package in packages.items():
         try:
             import_module(module)
-        except Exception:  # It is absent, or was made for another JAX. Forget what did load.
+        except Exception:  # It is absent, or was made for another JAX.
             wanted.append(package)
-            for name in [name for name in sys.modules if f"{name}.".startswith(f"{module}.")]:
-                del sys.modules[name]
+            for name in list(sys.modules):  # Forget the parts that did load.
+                if name.partition(".")[0] == module:
+                    del sys.modules[name]
     if wanted:
-        kept = [f"{name}=={metadata.version(name)}" for name in ("jax", "jaxlib", "numpy")]
-        command = [sys.executable, "-m", "pip", "install", "--quiet", *wanted, *kept]
-        pip = subprocess.run(command, capture_output=True, text=True)
-        if pip.returncode:
-            raise RuntimeError(f"Could not install {' and '.join(wanted)}:\n{pip.stderr[-1000:]}")
+        held = ("jax", "jaxlib", "numpy")  # These stay as they are.
+        pins = [f"{name}=={metadata.version(name)}" for name in held]
+        pip = [sys.executable, "-m", "pip", "install", "-q", *wanted, *pins]
+        done = subprocess.run(pip, capture_output=True, text=True)
+        if done.returncode:
+            raise RuntimeError(f"Could not install {wanted}:\n{done.stderr}")
         invalidate_caches()

@@ -148,17 +148,23 @@ def _picture(run: Record) -> str:
     return f"![{alt}](data:image/png;base64,{base64.b64encode(png.getvalue()).decode()})"
 
 
+def filled_page(text: str, folder: Path) -> str:
+    if MARKER not in text:
+        raise Problem(f"{PAGE}.md has lost the line {MARKER}")
+    if HEADLINE_MARKER not in text:  # The page in an older working copy has no place for it.
+        text = text.replace(MARKER, f"{HEADLINE_MARKER}\n\n{MARKER}")
+    text = text.replace(HEADLINE_MARKER, headline_markdown(folder))
+    return text.replace(MARKER, runs_markdown(folder))
+
+
 def _fill(app: Sphinx, docname: str, source: list[str]) -> None:
     if docname != PAGE:
         return
     app.env.note_reread()  # a run may be saved, changed or removed at any time
-    for marker, markdown in [(HEADLINE_MARKER, headline_markdown), (MARKER, runs_markdown)]:
-        if marker not in source[0]:
-            raise ExtensionError(f"{PAGE}.md has lost the line {marker}")
-        try:
-            source[0] = source[0].replace(marker, markdown(Path(app.srcdir, PAGE).parent))
-        except Problem as problem:
-            raise ExtensionError(str(problem)) from None
+    try:
+        source[0] = filled_page(source[0], Path(app.srcdir, PAGE).parent)
+    except Problem as problem:
+        raise ExtensionError(str(problem)) from None
 
 
 def setup(app: Sphinx) -> dict[str, Any]:

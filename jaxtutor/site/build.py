@@ -83,5 +83,6 @@ def show_stored(book: Book) -> None:
     """Render the notebooks with the outputs that they hold, and execute nothing."""
     print("Making the pages from the stored outputs. This takes about a minute.", flush=True)
     if behind := [chapter.name for chapter in book.chapters if update_prose(chapter)]:
-        print(f"The code of {', '.join(behind)} has changed. `jaxtutor build` runs the new code.")
+        which = f"{behind[0]} and {len(behind) - 1} more" if behind[1:] else behind[0]
+        print(f"The code of {which} has changed. `jaxtutor build` runs the new code.")
     render(book, stored=True, strict=False)
