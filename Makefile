@@ -42,7 +42,7 @@ notebooks: $(READY) ## Regenerate notebooks/; CHAPTER=02_arrays for one, FRESH=1
 test: $(TEST_TOOLS) ## Run every test, on all cores; CHAPTER=02_arrays for one chapter
 ifdef CHAPTER
 	@test -f notebooks/$(CHAPTER).ipynb || { echo "There is no chapter $(CHAPTER)." >&2; exit 2; }
-	$(PYTEST) notebooks/$(CHAPTER).ipynb tests -k $(CHAPTER)
+	$(PYTEST) notebooks/$(CHAPTER).ipynb tests -m "not browser" -k $(CHAPTER)
 else
 	$(PYTEST)
 endif
