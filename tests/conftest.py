@@ -63,7 +63,7 @@ def site(tmp_path_factory):
     if folder := os.environ.get("JAXTUTOR_SITE"):
         return Path(folder)
     from jaxtutor.site.build import render
-    from jaxtutor.working_copy import write_copy
+    from jaxtutor.work.working_copy import write_copy
 
     write_copy(folder := tmp_path_factory.mktemp("book"))
     return render(Book(folder), stored=True)

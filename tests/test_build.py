@@ -13,7 +13,7 @@ from jaxtutor.notebooks.update import rerun_notebooks
 from jaxtutor.problem import Problem
 from jaxtutor.site import execution
 from jaxtutor.site.build import build_site
-from jaxtutor.site.stamp import is_current
+from jaxtutor.site.source_hash import is_current
 from jaxtutor.structure import Book
 
 COLAB = "https://colab.research.google.com/github"

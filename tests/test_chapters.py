@@ -15,10 +15,10 @@ from PIL import Image
 from tiny_book import BOOK, ROOT
 
 from jaxtutor.exercises import all_exercises, chapter_exercises
-from jaxtutor.notebooks.files import code_cells, digest, read_notebook
 from jaxtutor.notebooks.generate import generate
-from jaxtutor.notebooks.steady import masked_text
+from jaxtutor.notebooks.stable_outputs import masked_text
 from jaxtutor.structure import find_headings
+from jaxtutor.work.notebook_files import code_cells, digest, read_notebook
 
 
 @pytest.fixture(scope="module", params=BOOK.written.values(), ids=lambda chapter: chapter.name)

@@ -13,7 +13,7 @@ from tiny_book import BOOK, ROOT
 
 from jaxtutor.extras import LIBRARIES
 from jaxtutor.helpers.install import install_if_missing
-from jaxtutor.notebooks.files import code_cells, read_notebook
+from jaxtutor.work.notebook_files import code_cells, read_notebook
 
 RUNTIMES = tomllib.loads((ROOT / ".ci" / "colab-runtimes.toml").read_text(encoding="utf-8"))
 

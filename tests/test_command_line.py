@@ -16,10 +16,10 @@ from tiny_book import ROOT, replace_in, run_jaxtutor, write_tiny_book
 from jaxtutor.cli import main
 from jaxtutor.doctor import Findings, advise
 from jaxtutor.environment import Environment, core_count
-from jaxtutor.notebooks.files import digest, read_notebook
 from jaxtutor.notebooks.generate import generate
 from jaxtutor.structure import Book
-from jaxtutor.working_copy import outdated_files
+from jaxtutor.work.notebook_files import digest, read_notebook
+from jaxtutor.work.working_copy import outdated_files
 
 
 @pytest.mark.parametrize(
@@ -67,7 +67,7 @@ def test_init_from_a_wheel_writes_a_current_book_and_overwrites_nothing(tmp_path
         book / "_toc.yml"
     ).read_text()
     assert (book / ".edition.json").is_file() and outdated_files(Book(book)) == []
-    assert (tmp_path / "site/jaxtutor/first_edition.json").is_file()
+    assert (tmp_path / "site/jaxtutor/work/first_edition.json").is_file()
     chapter = Book(book).chapter("02_arrays")
     assert digest(generate(chapter)) == digest(read_notebook(chapter.notebook))
 

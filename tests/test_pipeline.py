@@ -11,7 +11,6 @@ from tiny_book import replace_in, work_in, write_tiny_book
 
 from jaxtutor.helpers.errors import expect_error
 from jaxtutor.notebooks.bundle import bundle, indent_code
-from jaxtutor.notebooks.files import code_cells, digest, read_notebook
 from jaxtutor.notebooks.generate import generate
 from jaxtutor.notebooks.lock import sole_writer
 from jaxtutor.notebooks.update import rerun_notebooks, update_prose
@@ -21,7 +20,8 @@ from jaxtutor.site.build import execute_chapters
 from jaxtutor.site.execution import cache_folder
 from jaxtutor.site.staging import prepare_pages, stage
 from jaxtutor.structure import Book, Chapter
-from jaxtutor.working_copy import write_copy
+from jaxtutor.work.notebook_files import code_cells, digest, read_notebook
+from jaxtutor.work.working_copy import write_copy
 
 
 @pytest.fixture(scope="module")

@@ -12,7 +12,7 @@ from served import serving
 from tornado.websocket import websocket_connect
 
 from jaxtutor.problem import Problem
-from jaxtutor.serve.edits import read_edits, save_edit
+from jaxtutor.work.edits import read_edits, save_edit
 
 SOCKET = {
     "Upgrade": "websocket",

@@ -13,12 +13,13 @@ from nbformat.v4 import new_code_cell, new_notebook
 from tiny_book import BOOK, ROOT, run_jaxtutor
 
 from jaxtutor.cli.app import run_app
-from jaxtutor.notebooks.files import code_cells, read_notebook
 from jaxtutor.submissions.finding import find_students
 from jaxtutor.submissions.gradebook import as_text, next_exercise
+from jaxtutor.submissions.page import read_page
 from jaxtutor.submissions.run import mark_notebook
-from jaxtutor.submissions.saved import read_page, read_saved
-from jaxtutor.submissions.syllabus import syllabus
+from jaxtutor.syllabus import syllabus
+from jaxtutor.work.notebook_files import code_cells, read_notebook
+from jaxtutor.work.saved import read_saved
 
 SOLVED = 'from jaxtutor import check\ncheck("set_first", lambda x, v: x.at[0].set(v))'
 SET_FIRST = "def set_first(x, value):\n    return x.at[0].set(value)"

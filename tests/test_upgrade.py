@@ -8,13 +8,13 @@ import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell
 from tiny_book import BOOK, ROOT, replace_in
 
-from jaxtutor.notebooks.files import code_cells, is_unedited, read_notebook
 from jaxtutor.notebooks.generate import generate
 from jaxtutor.notebooks.upgrade import upgrade_book
-from jaxtutor.serve.edits import read_edits
 from jaxtutor.site.staging import prepare_pages
 from jaxtutor.structure import Book
-from jaxtutor.working_copy import outdated_files, write_copy
+from jaxtutor.work.edits import read_edits
+from jaxtutor.work.notebook_files import code_cells, is_unedited, read_notebook
+from jaxtutor.work.working_copy import outdated_files, write_copy
 
 # Four files exactly as `jaxtutor init` wrote them in release 87acd9d.
 RELEASED = ROOT / "tests" / "saved" / "working-copy"
@@ -30,7 +30,7 @@ def edition(tmp_path, monkeypatch):
     shutil.copy(BOOK.chapter(chapter.name).source, chapter.source)
     shutil.copy(BOOK.chapter(chapter.name).notebook, chapter.notebook)
     (book.root / "_toc.yml").write_text(CONTENTS)
-    for module in ("working_copy", "notebooks.upgrade", "notebooks.originals"):
+    for module in ("work.working_copy", "notebooks.upgrade", "notebooks.originals"):
         monkeypatch.setattr(f"jaxtutor.{module}.packaged_book", lambda: book)
     return chapter
 

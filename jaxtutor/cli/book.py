@@ -13,7 +13,7 @@ BookFolder = Annotated[Path, typer.Argument(metavar="[DIR]", help="A copy of the
 
 def init(folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to write.")]) -> None:
     """Write a working copy of the book. No existing file is overwritten."""
-    from jaxtutor.working_copy import outdated_files, upgrade_advice, write_copy
+    from jaxtutor.work.working_copy import outdated_files, upgrade_advice, write_copy
 
     written, kept = write_copy(folder)
     print(f"Wrote {len(written)} files to {folder}.")

@@ -34,7 +34,7 @@ def check(
         results = _mark_all([file for s in students for file in s.files], timeout, progress)
 
         from jaxtutor.submissions.gradebook import class_rows, to_csv
-        from jaxtutor.submissions.syllabus import syllabus
+        from jaxtutor.syllabus import syllabus
 
         rows = class_rows(students, results)
     for problem in (problem for row in rows for problem in row.problems):

@@ -18,7 +18,7 @@ def serve(
 ) -> None:
     """Serve the book on this computer only. Unless it is built, pages show stored outputs."""
     from jaxtutor.serve.server import serve_site
-    from jaxtutor.site.stamp import is_current
+    from jaxtutor.site.source_hash import is_current
 
     if (book := Book(folder.resolve())).exists and not is_current(book):
         from jaxtutor.site.build import show_stored

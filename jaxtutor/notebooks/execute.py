@@ -14,11 +14,11 @@ from nbclient import NotebookClient
 from nbclient.exceptions import CellExecutionError, CellTimeoutError, DeadKernelError
 from nbformat import NotebookNode
 
-from jaxtutor.notebooks.files import code_cells
-from jaxtutor.notebooks.turns import Turns, chapters_at_once, measures_time
+from jaxtutor.notebooks.cell_scheduler import CellScheduler, chapters_at_once, measures_time
 from jaxtutor.problem import Problem
 from jaxtutor.progress import Progress
 from jaxtutor.structure import Chapter
+from jaxtutor.work.notebook_files import code_cells
 
 CELL_TIME_LIMIT_S = 900
 
@@ -34,7 +34,7 @@ def effort(cell: NotebookNode) -> int:
 
 
 async def execute(
-    notebook: NotebookNode, name: str, turns: Turns, progress: Progress
+    notebook: NotebookNode, name: str, scheduler: CellScheduler, progress: Progress
 ) -> tuple[NotebookNode, float]:
     """Return a copy with outputs, made in an empty folder, and the seconds that its cells took."""
     result, seconds = copy.deepcopy(notebook), 0.0
@@ -49,17 +49,17 @@ async def execute(
     )
     with tempfile.TemporaryDirectory() as folder:
         try:
-            async with turns.shared():
+            async with scheduler.shared():
                 await client.async_start_new_kernel(cwd=folder, stderr=subprocess.DEVNULL)
                 await client.async_start_new_kernel_client()
             cells = [pair for pair in enumerate(result.cells) if pair[1].cell_type == "code"]
             for number, (index, cell) in enumerate(cells, 1):
-                async with turns.alone() if measures_time(cell) else turns.shared():
+                async with scheduler.alone() if measures_time(cell) else scheduler.shared():
                     start = time.perf_counter()
                     await run_cell(client, index, f"{name} failed in code cell {number}")
                     seconds += time.perf_counter() - start
                 progress.advance(effort(cell), f"running {name}")
-            async with turns.shared():
+            async with scheduler.shared():
                 await kernel.shutdown_kernel()
         finally:
             if client.kc is not None:
@@ -93,19 +93,19 @@ def execute_all(
     total = sum(effort(cell) for notebook in notebooks.values() for cell in code_cells(notebook))
     waiting, finished = iter(notebooks.items()), iter(range(1, len(notebooks) + 1))
 
-    async def work(turns: Turns, progress: Progress) -> None:
+    async def work(scheduler: CellScheduler, progress: Progress) -> None:
         for chapter, notebook in waiting:
-            result, seconds = await execute(notebook, chapter.name, turns, progress)
-            async with turns.shared():
+            result, seconds = await execute(notebook, chapter.name, scheduler, progress)
+            async with scheduler.shared():
                 count = f"[{next(finished)}/{len(notebooks)}]"
                 progress.say(f"{count} {chapter.name} ran in {seconds:.0f} s")
                 keep(chapter, result)
 
     async def run(progress: Progress) -> None:
-        turns = Turns()
+        scheduler = CellScheduler()
         async with asyncio.TaskGroup() as workers:
             for _ in range(min(chapters_at_once(), len(notebooks))):
-                workers.create_task(work(turns, progress))
+                workers.create_task(work(scheduler, progress))
 
     with Progress(total) as progress:
         try:

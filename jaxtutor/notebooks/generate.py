@@ -13,11 +13,11 @@ from jaxtutor.addresses import configured_repository, site_address
 from jaxtutor.exercises import chapter_exercises
 from jaxtutor.grading.exercise import Exercise
 from jaxtutor.notebooks.bundle import source_of
-from jaxtutor.notebooks.files import digest
 from jaxtutor.notebooks.links import make_standalone
 from jaxtutor.notebooks.set_up import set_up_code
 from jaxtutor.problem import Problem
 from jaxtutor.structure import Book, Chapter
+from jaxtutor.work.notebook_files import digest
 
 EXERCISE = re.compile(r"^<!-- exercise: (\w+) -->$", re.MULTILINE)
 INCLUDE = re.compile(r"^# include: ([\w.]+): (.+)$", re.MULTILINE)

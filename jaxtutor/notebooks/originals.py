@@ -7,10 +7,10 @@ from contextlib import suppress
 
 from nbformat import NotebookNode, from_dict
 
-from jaxtutor.notebooks.files import code_cells, is_unedited, parse_notebook
 from jaxtutor.notebooks.generate import KERNEL
 from jaxtutor.notebooks.store import with_stored_outputs
 from jaxtutor.structure import Book, Chapter, packaged_book
+from jaxtutor.work.notebook_files import code_cells, is_unedited, parse_notebook
 
 
 def untouched(content: bytes) -> NotebookNode | None:

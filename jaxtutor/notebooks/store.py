@@ -1,19 +1,18 @@
 """Which outputs a notebook stores, and writing it without losing a reader's edits."""
 
 import copy
-import itertools
-import shutil
 from dataclasses import asdict
 from pathlib import Path
 
 from nbformat import NotebookNode
 
+from jaxtutor.atomic_write import write_whole
 from jaxtutor.environment import probe_environment
-from jaxtutor.notebooks.files import code_cells, is_unedited, notebook_bytes, read_notebook
 from jaxtutor.notebooks.set_up import WORDING
-from jaxtutor.notebooks.steady import keep_unchanged
-from jaxtutor.structure import Book, Chapter
-from jaxtutor.writing import write_whole
+from jaxtutor.notebooks.stable_outputs import keep_unchanged
+from jaxtutor.structure import Chapter
+from jaxtutor.work.backups import set_aside
+from jaxtutor.work.notebook_files import code_cells, is_unedited, notebook_bytes, read_notebook
 
 
 def with_stored_outputs(generated: NotebookNode, old: NotebookNode | None) -> NotebookNode | None:
@@ -31,16 +30,16 @@ def with_stored_outputs(generated: NotebookNode, old: NotebookNode | None) -> No
 
 
 def with_new_outputs(executed: NotebookNode, old: NotebookNode | None) -> NotebookNode:
-    """Return what to store after a run: steady outputs, labelled with where they came from."""
+    """Return what to store after a run: stable outputs, labelled with where they came from."""
     here = asdict(probe_environment())
     origin = old.metadata.get("jaxtutor", {}).get("outputs_from", {}) if old else {}
     if old and all(origin.get(key) == here[key] for key in ("jax", "backend")):
-        steady = keep_unchanged(executed, old)
-        unchanged = [c.outputs for c in code_cells(steady)] == [c.outputs for c in code_cells(old)]
+        stable = keep_unchanged(executed, old)
+        unchanged = [c.outputs for c in code_cells(stable)] == [c.outputs for c in code_cells(old)]
         # One notebook never mixes two machines' outputs.
         if unchanged or origin == here:
-            steady.metadata.jaxtutor.outputs_from = origin
-            return steady
+            stable.metadata.jaxtutor.outputs_from = origin
+            return stable
     result = copy.deepcopy(executed)
     result.metadata.jaxtutor.outputs_from = here
     return result
@@ -50,10 +49,6 @@ def write_notebook(notebook: NotebookNode, chapter: Chapter) -> Path | None:
     """Write a notebook. One that was edited by hand is first copied to the path returned."""
     path, saved = chapter.notebook, None
     if (old := read_notebook(path)) is not None and not is_unedited(old):
-        folder = Book(chapter.root).my_work
-        folder.mkdir(exist_ok=True)
-        names = (folder / f"{path.stem}-{n}.ipynb" for n in itertools.count(1))
-        saved = next(name for name in names if not name.exists())
-        shutil.copy2(path, saved)
+        saved = set_aside(chapter)
     write_whole(path, notebook_bytes(notebook))
     return saved

@@ -7,11 +7,11 @@ from nbformat import NotebookNode
 
 from jaxtutor.extras import command_to_add
 from jaxtutor.notebooks.execute import execute_all
-from jaxtutor.notebooks.files import read_notebook, recorded_digest
 from jaxtutor.notebooks.generate import generate
 from jaxtutor.notebooks.store import with_new_outputs, with_stored_outputs, write_notebook
 from jaxtutor.problem import Problem
 from jaxtutor.structure import Chapter
+from jaxtutor.work.notebook_files import read_notebook, recorded_digest
 
 
 def save(notebook: NotebookNode, chapter: Chapter) -> None:

@@ -1,21 +1,26 @@
 """Bringing a reader's copy of the book up to the package's edition, with their work in it."""
 
-import itertools
+import copy
 from contextlib import suppress
 from pathlib import Path
 
 from nbformat import NotebookNode
 
-from jaxtutor.notebooks.carry import book_cells, carry
-from jaxtutor.notebooks.files import is_unedited, notebook_bytes, read_notebook, recorded_digest
-from jaxtutor.notebooks.generate import generate
+from jaxtutor.addresses import configured_repository, site_address
+from jaxtutor.atomic_write import write_whole
+from jaxtutor.notebooks.generate import generate, source_id
+from jaxtutor.notebooks.links import make_standalone, page_text
 from jaxtutor.notebooks.lock import sole_writer
 from jaxtutor.notebooks.originals import with_book_outputs, with_some_outputs
-from jaxtutor.notebooks.renames import rename, renamed_exercises
 from jaxtutor.problem import Problem
-from jaxtutor.serve.edits import read_edits, save_edit
-from jaxtutor.structure import BACKUPS, Book, Chapter, packaged_book
-from jaxtutor.working_copy import (
+from jaxtutor.structure import Book, Chapter, packaged_book
+from jaxtutor.work.backups import back_up, next_backup_folder
+from jaxtutor.work.cells import cell_id, is_set_up
+from jaxtutor.work.edits import read_edits, save_edit
+from jaxtutor.work.merge_answers import merge_answers
+from jaxtutor.work.notebook_files import is_unedited, notebook_bytes, read_notebook, recorded_digest
+from jaxtutor.work.renames import rename, renamed_exercises
+from jaxtutor.work.working_copy import (
     file_hash,
     is_working_copy,
     outdated_files,
@@ -23,12 +28,19 @@ from jaxtutor.working_copy import (
     record_edition,
     recorded_edition,
 )
-from jaxtutor.writing import write_whole
 
 
-def back_up(path: Path, book: Book, backups: Path) -> None:
-    if not (copy := backups / path.relative_to(book.root)).exists():
-        write_whole(copy, path.read_bytes())
+def book_cells(notebook: NotebookNode, chapter: Chapter) -> set[int]:
+    """Say which cells are as the book wrote them. A cell's id is a hash of its first source."""
+    written, book = copy.deepcopy(notebook), Book(chapter.root)
+    make_standalone(written, chapter, site_address(book, configured_repository(book)))
+    return {
+        index
+        for index, (cell, first) in enumerate(zip(notebook.cells, written.cells))
+        if is_set_up(cell)
+        or cell_id(cell).startswith(source_id(page_text(cell)))
+        and cell.source in (page_text(cell), first.source)
+    }
 
 
 def upgrade_text(book: Book, backups: Path) -> int:
@@ -71,11 +83,11 @@ def upgrade_notebook(
         if old is None:
             print(f"{chapter.name}: replaced, as it could not be read. It is in the backup.")
         else:
-            carried = carry(old, unedited, new)
-            new, kept = carried.notebook, list(carried.answers)
-            if count := carried.others:
+            merged = merge_answers(old, unedited, new)
+            new, kept = merged.notebook, list(merged.answers)
+            if count := merged.others:
                 kept.append(f"{count} other {'cell' if count == 1 else 'cells'} of yours")
-            for line in [f"kept {', '.join(kept)}"] * bool(kept) + carried.notes:
+            for line in [f"kept {', '.join(kept)}"] * bool(kept) + merged.notes:
                 print(f"{chapter.name}: {line}.")
     write_whole(chapter.notebook, notebook_bytes(new))
     return True
@@ -84,8 +96,7 @@ def upgrade_notebook(
 def upgrade_book(book: Book) -> None:
     """Upgrade a working copy's text and notebooks. In a checkout, git has brought the text."""
     with sole_writer(book):
-        folders = (book.my_work / f"{BACKUPS}{n}" for n in itertools.count(1))
-        backups = next(folder for folder in folders if not folder.exists())
+        backups = next_backup_folder(book)
         olds: dict[str, tuple[NotebookNode, set[int]]] = {}
         for path in sorted(book.root.glob("notebooks/*.ipynb")):  # While the old text is there.
             with suppress(Problem):

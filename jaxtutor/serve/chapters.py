@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from jaxtutor.extras import command_to_add
-from jaxtutor.notebooks.cells import CHECK
+from jaxtutor.work.cells import CHECK
 
 
 def shown_notebooks(site: Path) -> dict[str, Path]:

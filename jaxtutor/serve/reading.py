@@ -1,4 +1,4 @@
-"""How far the reader has come: the place, the chapters read, and the state of each exercise."""
+"""Telling the pages how far the reader has come, and hearing from them where the reader is."""
 
 import json
 from pathlib import Path
@@ -8,22 +8,10 @@ from tornado.web import HTTPError
 
 from jaxtutor.problem import Problem
 from jaxtutor.serve.chapters import exercise_names, shown_notebooks
-from jaxtutor.serve.edits import ChapterWork
 from jaxtutor.serve.guard import Guarded
-from jaxtutor.serve.records import has_shape, read_record, write_record
-
-READING = {"read": [str], "place": {str: str}}
-
-
-def exercise_states(work: ChapterWork, names: list[str]) -> dict[str, str]:
-    edits, passed = work.edits(), work.history()["passed"]
-
-    def state(key: str) -> str:
-        if key not in edits:
-            return "to do"
-        return "passed" if passed.get(key) == edits[key].rstrip() else "started"
-
-    return {name: state(f"exercise:{name}") for name in names}
+from jaxtutor.work.edits import ChapterWork
+from jaxtutor.work.reading import PLACE, exercise_states, mark_page, read_reading, save_place
+from jaxtutor.work.records import has_shape
 
 
 def read_progress(site: Path, my_work: Path) -> dict[str, Any]:
@@ -40,7 +28,7 @@ def read_progress(site: Path, my_work: Path) -> dict[str, Any]:
         except (Problem, OSError) as problem:
             progress["problems"].append(str(problem))
     try:
-        progress |= read_record(my_work / "reading.json", READING)
+        progress |= read_reading(my_work)
     except (Problem, OSError) as problem:
         progress["problems"].append(str(problem))
     return progress
@@ -54,21 +42,18 @@ class Reading(Guarded):
         self.write(read_progress(self.settings["site"], self.settings["work"]))
 
     def post(self) -> None:
-        path = self.settings["work"] / "reading.json"
+        my_work = self.settings["work"]
         try:
             change = json.loads(self.request.body)
         except ValueError as error:
             raise HTTPError(400) from error
         try:
-            record = read_record(path, READING)
-            if has_shape(change, {"place": READING["place"]}):
-                record["place"] = change["place"]
+            if has_shape(change, {"place": PLACE}):
+                save_place(my_work, change["place"])
             elif has_shape(change, {"page": str, "read": bool}):
-                others = [page for page in record["read"] if page != change["page"]]
-                record["read"] = sorted([*others, change["page"]]) if change["read"] else others
+                mark_page(my_work, change["page"], read=change["read"])
             else:
                 raise HTTPError(400)
-            write_record(path, record)
         except (Problem, OSError) as problem:
             self.set_status(409)
             self.write({"problem": str(problem)})

@@ -14,9 +14,9 @@ from tornado.websocket import WebSocketClosedError, WebSocketHandler
 
 from jaxtutor.problem import Problem
 from jaxtutor.serve.chapters import missing_libraries, shown_notebooks
-from jaxtutor.serve.edits import ChapterWork
 from jaxtutor.serve.guard import Guarded
 from jaxtutor.serve.kernel import Kernels
+from jaxtutor.work.edits import ChapterWork
 
 MAY_RETURN = 4000  # The close code of a page that goes into the back/forward cache.
 

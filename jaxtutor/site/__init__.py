@@ -22,7 +22,7 @@ EXTENSIONS = (
     "predict",
     "search",
     "sections",
-    "stamp",
+    "source_hash",
     "theme",
 )
 

@@ -13,20 +13,20 @@ from jupyter_cache.base import CacheBundleIn, JupyterCacheAbstract
 from nbformat import NotebookNode
 
 import jaxtutor
+from jaxtutor.atomic_write import write_whole
 from jaxtutor.environment import probe_environment
 from jaxtutor.notebooks.execute import execute_all
-from jaxtutor.notebooks.files import notebook_bytes
 from jaxtutor.notebooks.lock import sole_writer
 from jaxtutor.notebooks.originals import last_run
 from jaxtutor.notebooks.store import with_new_outputs
 from jaxtutor.notebooks.update import can_run
 from jaxtutor.problem import Problem
 from jaxtutor.site.execution import STORED_ONLY, cache_folder
+from jaxtutor.site.source_hash import ORIGIN, is_current
 from jaxtutor.site.staging import Page, may_replace, prepare_pages, stage
-from jaxtutor.site.stamp import ORIGIN, is_current
 from jaxtutor.structure import Book, Chapter
-from jaxtutor.working_copy import outdated_files
-from jaxtutor.writing import write_whole
+from jaxtutor.work.notebook_files import notebook_bytes
+from jaxtutor.work.working_copy import outdated_files
 
 SPHINX_CACHES = (".doctrees", "jupyter_execute")
 

@@ -11,8 +11,8 @@ from sphinx.config import Config
 from jaxtutor.addresses import colab_address
 from jaxtutor.environment import Environment, probe_environment
 from jaxtutor.extras import command_to_add
-from jaxtutor.notebooks.files import read_notebook
 from jaxtutor.structure import Book, Chapter
+from jaxtutor.work.notebook_files import read_notebook
 
 
 def provenance(chapter: Chapter, executing: bool) -> str:

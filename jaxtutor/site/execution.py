@@ -9,7 +9,7 @@ from sphinx.application import Sphinx
 from sphinx.config import Config
 
 from jaxtutor.environment import probe_environment
-from jaxtutor.site.stamp import original_book
+from jaxtutor.site.source_hash import original_book
 from jaxtutor.structure import Book
 
 STORED_ONLY = "JAXTUTOR_STORED_OUTPUTS"  # Set in Sphinx's environment, nothing is executed.

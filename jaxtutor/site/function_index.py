@@ -9,9 +9,9 @@ from pathlib import Path
 
 from sphinx.application import Sphinx
 
-from jaxtutor.notebooks.files import read_notebook
 from jaxtutor.notebooks.links import page_text
 from jaxtutor.structure import HEADING, Book, Chapter
+from jaxtutor.work.notebook_files import read_notebook
 
 PAGE, MARKER = "book/reference/functions", "<!-- function index -->"
 IMPORT = re.compile(r"^from (jax[\w.]*) import ([\w, ]+)$", re.MULTILINE)

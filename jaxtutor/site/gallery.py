@@ -8,9 +8,9 @@ from sphinx import addnodes
 from sphinx.application import Sphinx
 from sphinx.util.logging import getLogger
 
-from jaxtutor.notebooks.files import read_notebook
 from jaxtutor.notebooks.links import page_text
 from jaxtutor.structure import HEADING
+from jaxtutor.work.notebook_files import read_notebook
 
 
 def section_figure(path: Path, section: str) -> str | None:

@@ -10,9 +10,9 @@ from sphinx.application import Sphinx
 from sphinx.transforms import SphinxTransform
 
 from jaxtutor.addresses import find_repository, site_address
-from jaxtutor.notebooks.files import read_notebook
 from jaxtutor.notebooks.links import make_standalone, page_text
 from jaxtutor.structure import SECTION_ID, Book
+from jaxtutor.work.notebook_files import read_notebook
 
 
 def restore_links(app: Sphinx, docname: str, source: list[str]) -> None:

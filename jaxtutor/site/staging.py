@@ -7,7 +7,7 @@ import yaml
 from nbformat import NotebookNode
 
 from jaxtutor.addresses import find_repository
-from jaxtutor.notebooks.files import is_unedited, notebook_bytes, read_notebook, recorded_digest
+from jaxtutor.atomic_write import write_whole
 from jaxtutor.notebooks.generate import generate
 from jaxtutor.notebooks.originals import (
     last_run,
@@ -17,8 +17,8 @@ from jaxtutor.notebooks.originals import (
 )
 from jaxtutor.problem import Problem
 from jaxtutor.structure import Book, Chapter
-from jaxtutor.working_copy import outdated_files, upgrade_advice
-from jaxtutor.writing import write_whole
+from jaxtutor.work.notebook_files import is_unedited, notebook_bytes, read_notebook, recorded_digest
+from jaxtutor.work.working_copy import outdated_files, upgrade_advice
 
 
 @dataclass

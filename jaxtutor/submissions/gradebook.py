@@ -10,7 +10,7 @@ from pathlib import Path
 
 from jaxtutor.submissions.finding import Student, is_edits
 from jaxtutor.submissions.run import Marks
-from jaxtutor.submissions.syllabus import chapter_of, syllabus
+from jaxtutor.syllabus import chapter_of, syllabus
 
 # What begins with a letter, and yet a spreadsheet would turn into a truth value or a date.
 NOT_A_NAME = re.compile(

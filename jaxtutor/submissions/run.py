@@ -18,8 +18,9 @@ import jaxtutor
 from jaxtutor.notebooks.execute import own_kernel
 from jaxtutor.problem import Problem
 from jaxtutor.submissions.finding import is_edits
-from jaxtutor.submissions.saved import SavedNotebook, read_page, read_saved
-from jaxtutor.submissions.syllabus import chapter_of
+from jaxtutor.submissions.page import read_page
+from jaxtutor.syllabus import chapter_of
+from jaxtutor.work.saved import SavedNotebook, read_saved
 
 
 @dataclass

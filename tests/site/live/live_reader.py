@@ -5,7 +5,7 @@ import time
 import psutil
 import pytest
 
-from jaxtutor.serve.edits import read_edits
+from jaxtutor.work.edits import read_edits
 
 expect = pytest.importorskip("playwright.sync_api", reason="needs browser: no Playwright").expect
 

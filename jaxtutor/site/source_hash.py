@@ -14,7 +14,7 @@ from jaxtutor.structure import Book
 if TYPE_CHECKING:
     from sphinx.application import Sphinx
 
-STAMP = ".sources"
+HASH_FILE = ".sources"
 ORIGIN = "JAXTUTOR_BOOK"  # In Sphinx's environment: the book whose staged copy it is reading.
 
 
@@ -38,18 +38,18 @@ def sum_of_sources(book: Book) -> str:
 
 
 def is_current(book: Book) -> bool:
-    stamp = book.site / STAMP
+    stored = book.site / HASH_FILE
     whole = all((book.site / f"{page}.html").is_file() for page in ["index", *book.pages])
-    return whole and stamp.is_file() and stamp.read_bytes() == sum_of_sources(book).encode()
+    return whole and stored.is_file() and stored.read_bytes() == sum_of_sources(book).encode()
 
 
 def setup(app: Sphinx) -> None:
-    stamp = Path(app.outdir, STAMP)
-    stamp.unlink(missing_ok=True)
+    stored = Path(app.outdir, HASH_FILE)
+    stored.unlink(missing_ok=True)
     sources = sum_of_sources(original_book(app))  # Now, in case a file is saved meanwhile.
 
-    def write_stamp(app: Sphinx, error: Exception | None) -> None:
+    def write_hash(app: Sphinx, error: Exception | None) -> None:
         if error is None:
-            stamp.write_text(sources, encoding="utf-8")
+            stored.write_text(sources, encoding="utf-8")
 
-    app.connect("build-finished", write_stamp, priority=950)
+    app.connect("build-finished", write_hash, priority=950)

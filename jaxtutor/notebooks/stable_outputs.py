@@ -5,7 +5,7 @@ import re
 
 from nbformat import NotebookNode
 
-from jaxtutor.notebooks.files import code_cells
+from jaxtutor.work.notebook_files import code_cells
 
 
 def masked_text(cell: NotebookNode) -> list[str]:

@@ -5,7 +5,7 @@ from difflib import SequenceMatcher
 
 from nbformat import NotebookNode
 
-from jaxtutor.notebooks.cells import CHECK, DEFINITION, exercise_name, exercises_in, is_exercise
+from jaxtutor.work.cells import CHECK, DEFINITION, exercise_name, exercises_in, is_exercise
 
 
 def rename(source: str, old: str, new: str) -> str:

@@ -1,4 +1,4 @@
-"""Carrying a reader's answers, edits and notes into a new edition of a notebook."""
+"""Merging a reader's answers, edits and notes into a new edition of a notebook."""
 
 import copy
 import re
@@ -8,8 +8,7 @@ from dataclasses import dataclass, field
 
 from nbformat import NotebookNode, v4
 
-from jaxtutor.addresses import configured_repository, site_address
-from jaxtutor.notebooks.cells import (
+from jaxtutor.work.cells import (
     CHECK,
     DEFINITION,
     cell_id,
@@ -18,35 +17,19 @@ from jaxtutor.notebooks.cells import (
     is_exercise,
     is_set_up,
 )
-from jaxtutor.notebooks.files import code_cells
-from jaxtutor.notebooks.generate import source_id
-from jaxtutor.notebooks.links import make_standalone, page_text
-from jaxtutor.notebooks.renames import rename, renamed_exercises
-from jaxtutor.structure import Book, Chapter
+from jaxtutor.work.notebook_files import code_cells
+from jaxtutor.work.renames import rename, renamed_exercises
 
 SET_UP = re.compile(r"^(?:#.*\n)*def _set_up\((?s:.*)^(?:\w.* = )?_set_up\(\)$", re.MULTILINE)
 NEW_CELL = {"code": v4.new_code_cell, "markdown": v4.new_markdown_cell, "raw": v4.new_raw_cell}
 
 
 @dataclass
-class Carried:
+class Merged:
     notebook: NotebookNode
     answers: list[str] = field(default_factory=list)
     others: int = 0  # Cells of the reader's own, and edited cells that are not exercises.
     notes: list[str] = field(default_factory=list)
-
-
-def book_cells(notebook: NotebookNode, chapter: Chapter) -> set[int]:
-    """Say which cells are as the book wrote them. A cell's id is a hash of its first source."""
-    written, book = copy.deepcopy(notebook), Book(chapter.root)
-    make_standalone(written, chapter, site_address(book, configured_repository(book)))
-    return {
-        index
-        for index, (cell, first) in enumerate(zip(notebook.cells, written.cells))
-        if is_set_up(cell)
-        or cell_id(cell).startswith(source_id(page_text(cell)))
-        and cell.source in (page_text(cell), first.source)
-    }
 
 
 def match_cells(old: NotebookNode, new: NotebookNode) -> dict[int, int]:
@@ -71,13 +54,13 @@ def match_cells(old: NotebookNode, new: NotebookNode) -> dict[int, int]:
     return pairs
 
 
-def carry(old: NotebookNode, unedited: set[int], new: NotebookNode) -> Carried:
+def merge_answers(old: NotebookNode, unedited: set[int], new: NotebookNode) -> Merged:
     """Return `new` with every cell of `old` that the reader wrote or changed.
 
     An answer replaces its stub, and an edited cell its original. Any other cell stays beside the
     cell that it followed or, if that one has been rewritten, before the next that has not.
     """
-    result, old = Carried(copy.deepcopy(new)), copy.deepcopy(old)
+    result, old = Merged(copy.deepcopy(new)), copy.deepcopy(old)
     for gone, fresh in renamed_exercises(old, new).items():
         for cell in code_cells(old):
             if gone in CHECK.findall(cell.source) + DEFINITION.findall(cell.source):

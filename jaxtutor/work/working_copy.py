@@ -6,9 +6,9 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
+from jaxtutor.atomic_write import write_whole
 from jaxtutor.problem import Problem
 from jaxtutor.structure import Book, packaged_book
-from jaxtutor.writing import write_whole
 
 # Keep in step with `force-include` in pyproject.toml.
 CONTENTS = ["book", "notebooks", "_config.yml", "_toc.yml", "conftest.py", "requirements.txt"]

@@ -28,7 +28,7 @@ def measures_time(cell: NotebookNode) -> bool:
     return "timed" in tags or bool(CLOCK.search(cell.source))
 
 
-class Turns:
+class CellScheduler:
     """Any number of shared turns at once, or one turn alone. They start in the order asked."""
 
     def __init__(self) -> None:

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from jaxtutor.serve.records import read_record, write_record
+from jaxtutor.work.records import read_record, write_record
 
 HISTORY = {"versions": {str: [{"source": str, "why": str, "time": str}]}, "passed": {str: str}}
 

@@ -27,3 +27,7 @@ def exercise_name(stub: NotebookNode) -> str:
 
 def exercises_in(notebook: NotebookNode) -> set[str]:
     return {exercise_name(cell) for cell in notebook.cells if is_exercise(cell)}
+
+
+def edit_key(cell: NotebookNode) -> str:
+    return f"exercise:{exercise_name(cell)}" if is_exercise(cell) else cell.id

@@ -4,8 +4,8 @@ import json
 from pathlib import Path
 from typing import Any
 
+from jaxtutor.atomic_write import write_whole
 from jaxtutor.problem import Problem
-from jaxtutor.writing import write_whole
 
 FORMAT = 1
 

@@ -9,15 +9,9 @@ from dataclasses import dataclass, field
 from io import StringIO
 from pathlib import Path
 
-from nbformat import NotebookNode
-
-from jaxtutor.notebooks.cells import exercise_name, is_exercise
-from jaxtutor.notebooks.files import code_cells, is_unedited, parse_notebook
-from jaxtutor.notebooks.generate import generate
 from jaxtutor.problem import Problem
-from jaxtutor.serve.edits import read_edits
-from jaxtutor.structure import Book, Chapter, packaged_book
-from jaxtutor.submissions.syllabus import chapter_of, syllabus
+from jaxtutor.syllabus import chapter_of, syllabus
+from jaxtutor.work.notebook_files import is_unedited, parse_notebook
 
 
 @dataclass(frozen=True)
@@ -79,41 +73,3 @@ def read_saved(path: Path) -> SavedNotebook:
         if is_unedited(parse_notebook(content)):  # There is nothing to run it for.
             return SavedNotebook([], chapters, SavedNotebook([], chapters).exercises)
     return SavedNotebook(code, chapters)
-
-
-def edit_key(cell: NotebookNode) -> str:
-    return f"exercise:{exercise_name(cell)}" if is_exercise(cell) else cell.id
-
-
-def page_cells(edits: Path, answers: list[str]) -> list[NotebookNode]:
-    """Return the page as it was last made or, if it is gone or lacks an answer's cell, today's."""
-    shown = Chapter(Book(edits.absolute().parents[1].parent).staged, edits.stem)
-    with suppress(OSError, ValueError):
-        cells = code_cells(parse_notebook(shown.notebook.read_bytes()))
-        if set(answers) <= set(map(edit_key, cells)):
-            return cells
-    return code_cells(generate(packaged_book().chapter(edits.stem)))
-
-
-def read_page(path: Path) -> SavedNotebook:
-    """Return a live page's cells with the reader's edits, as far as the last answer."""
-    edits, name = read_edits(path), path.stem
-    answers = [key for key in edits if key.startswith("exercise:")]
-    cells = page_cells(path, answers)
-    keys = list(map(edit_key, cells))
-    end = max((keys.index(key) + 1 for key in answers if key in keys), default=0)
-    return SavedNotebook(
-        code=[edits.get(key, cell.source) for key, cell in zip(keys[:end], cells)],
-        chapters=[name] if name in syllabus() else [],
-        untouched=[e for e in syllabus().get(name, []) if f"exercise:{e}" not in edits],
-        stand_ins={
-            index: "" if is_exercise(cell) else cell.source
-            for index, (key, cell) in enumerate(zip(keys[: max(end - 1, 0)], cells))
-            if key in edits
-        },
-        remarks=[
-            f"{key.partition(':')[2]} is no longer an exercise here, so its answer is not graded"
-            for key in answers
-            if key not in keys
-        ],
-    )
