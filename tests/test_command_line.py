@@ -26,7 +26,10 @@ from jaxtutor.work.working_copy import outdated_files
     "arguments, words",
     [
         ("biuld", "No such command"),
-        ("explain --jsn --x", "unrecognized arguments"),
+        ("explain --jsn --x", "No such option"),
+        ("explain python train.py", "explain -- python"),
+        ("explain log.txt -- true", "one file, or"),
+        ("explain --", "one file, or"),
         ("init", "Missing argument"),
         ("init README.md", "is a file"),
         ("build docs", "not a copy of the book"),

@@ -3,7 +3,7 @@
 import io
 import sys
 
-from jaxtutor.cli import audit, explain
+from jaxtutor.cli import audit
 from jaxtutor.problem import Problem
 
 
@@ -13,10 +13,6 @@ def main() -> None:
         # Redirected on Windows, it has a code page that lacks most of the world's letters.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        # `explain` has half a second to answer, and starting typer would use most of that.
-        if sys.argv[1:2] == ["explain"]:
-            explain.explain(sys.argv[2:])
-            sys.exit(0)
         if sys.argv[1:2] == ["audit"]:  # The program must be the first to import JAX and NumPy.
             sys.exit(audit.audit(sys.argv[2:]))
         from jaxtutor.cli.app import run_app

@@ -1,16 +1,13 @@
 """The subcommands, as typer sees them. Each imports its heavy dependencies only when it runs."""
 
 import sys
+from typing import Annotated
 
 import typer
 
 from jaxtutor.cli import audit, bench, book, check, doctor, explain, serve
 
-app = typer.Typer(
-    help="Build, read and practise JAX, Hands On.",
-    add_completion=False,
-    pretty_exceptions_enable=False,
-)
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 for command in (
     book.init,
     book.upgrade,
@@ -23,12 +20,24 @@ for command in (
     book.notebooks,
 ):
     app.command()(command)
+app.command(cls=explain.Command)(explain.explain)
 
 
-@app.command("explain", help=explain.SUMMARY)
-def list_explain(arguments: list[str]) -> None:
-    """Puts `explain` in the list of commands. It parses its own arguments."""
-    explain.explain(arguments)
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"jaxtutor {version('jaxtutor')}")
+        raise typer.Exit
+
+
+@app.callback()
+def options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Build, read and practise JAX, Hands On."""
 
 
 @app.command("audit", help=audit.SUMMARY)

@@ -1,41 +1,76 @@
 """`jaxtutor explain`: the cause of an error, and a tested fix."""
 
-import argparse
 import gc
-import io
 import json
+import os
 import shutil
+import signal
 import sys
 import textwrap
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer.core import TyperCommand
 
 from jaxtutor.problem import Problem
 
 if TYPE_CHECKING:
     from jaxtutor.errors.catalogue import Entry
     from jaxtutor.errors.matcher import Answer
+    from jaxtutor.errors.running import Ending
 
-SUMMARY = "Give the cause of a JAX error, and a tested fix."
 FIELDS = ("id", "title", "topic", "symptom", "cause", "fix", "caveat")
+EXAMPLE = "jaxtutor explain -- python train.py"
+MISUSE = f"Give one file, or -- and then a command, as in: {EXAMPLE}"
+NO_LEAD = "No match. The problem may have nothing to do with JAX."
+# The statuses after SIGHUP, SIGINT, SIGKILL, SIGPIPE and SIGTERM, which come from outside.
+STOPPED = (129, 130, 137, 141, 143)
 
 
-class _Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        self.exit(2, f"jaxtutor: {message} (try --help)\n")
+class Command(TyperCommand):
+    """Sets aside what follows `--`, which typer would take for FILE."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        if "--" in args:
+            ctx.meta["command"] = args[args.index("--") + 1 :]
+            args = args[: args.index("--")]
+        elif len([word for word in args if not word.startswith("--")]) > 1:
+            ctx.fail(MISUSE)
+        return super().parse_args(ctx, args)
+
+    def collect_usage_pieces(self, ctx: Any) -> list[str]:
+        return ["[--json]", "[FILE | -- COMMAND...]"]
 
 
-def explain(arguments: list[str]) -> None:
-    """Run the subcommand on the arguments that follow its name."""
-    pipe = "What comes through a pipe is read to its end, and copied to standard error."
-    parser = _Parser(prog="jaxtutor explain", description=SUMMARY, epilog=pipe)
-    what = "a file with a traceback, or with a symptom in plain words (default: standard input)"
-    parser.add_argument("file", nargs="?", type=Path, metavar="FILE", help=what)
-    parser.add_argument("--json", action="store_true", help="print the matches as JSON")
-    options = parser.parse_args(arguments)
+def explain(
+    context: typer.Context,
+    file: Annotated[
+        Path | None,
+        typer.Argument(
+            metavar="FILE",
+            readable=False,
+            help="A traceback, or a symptom in plain words. Default: standard input.",
+        ),
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the matches as JSON.")] = False,
+) -> None:
+    """Give the cause of a JAX error, and a tested fix.
 
-    data = _read(options.file)
+    After --, give a command to run, such as: python train.py
+    A failure is explained, and the exit status is the command's own.
+    """
+    if (command := context.meta.get("command")) is None:
+        _explain_text(_read(file), as_json)
+    elif file is not None or not command:
+        context.fail(MISUSE)
+    else:
+        raise typer.Exit(_explain_command(command, as_json))
 
+
+def _explain_text(data: bytes, as_json: bool) -> None:
     from jaxtutor.errors.matcher import answer
     from jaxtutor.errors.paste import decode
 
@@ -45,12 +80,51 @@ def explain(arguments: list[str]) -> None:
     finally:
         gc.freeze()  # Nor need they be searched as Python exits.
         gc.enable()
-    if options.json:
-        print(json.dumps(_report(found), indent=2))
-        return
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")  # An old Windows console has no ×.
-    print(_describe(found))
+    print(json.dumps(_report(found), indent=2) if as_json else _describe(found))
+
+
+def _explain_command(command: list[str], as_json: bool) -> int:
+    from jaxtutor.errors.matcher import Answer, explain_failure
+    from jaxtutor.errors.paste import decode
+
+    ending, found = _run(command, as_json), None
+    if ending.status and ending.status not in STOPPED and ending.outputs:
+        found = explain_failure([decode(output) for output in ending.outputs])
+        if found and found.ids and ending.code < 0:  # It crashed, perhaps long after that error.
+            found = replace(found, weak=True)
+        elif not found and ending.code > 0:
+            _say(f"the program ended with status {ending.status}, with no traceback to explain.")
+    try:
+        if as_json:
+            report = _report(found or Answer()) | {"status": ending.status}
+            print(json.dumps(report, indent=2), flush=True)
+        elif found:  # With no lead at all, there is no point in asking for the whole traceback.
+            print("", NO_LEAD if found == Answer() else _describe(found), sep="\n", flush=True)
+    except OSError:  # Nobody is reading. That must not change the status, now or as Python exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+    return ending.status
+
+
+def _run(command: list[str], as_json: bool) -> "Ending":
+    from jaxtutor.errors.running import Ending, run_command
+
+    try:
+        ending = run_command(command, output=2 if as_json else 1)
+    except OSError as error:
+        missing = isinstance(error, FileNotFoundError) or not command[0]
+        reason = "there is no such command" if missing else error.strerror
+        _say(f"cannot run {command[0]!r}: {reason}. A whole command looks like this: {EXAMPLE}")
+        return Ending(127 if missing else 126, [])
+    if ending.code < 0 and ending.status not in (130, 141):  # A shell is silent about these two.
+        why = " The usual cause is running out of memory." if ending.status == 137 else ""
+        name = signal.strsignal(-ending.code)
+        _say(f"the program was ended by signal {-ending.code} ({name}).{why}")
+    return ending
+
+
+def _say(message: str) -> None:
+    with suppress(OSError):
+        print(f"jaxtutor: {message}", file=sys.stderr)
 
 
 def _read(file: Path | None) -> bytes:

@@ -1,5 +1,6 @@
 """From a traceback or a question to the entries that answer it, or to where to look instead."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 from jaxtutor.errors.catalogue import Entry, entries
@@ -7,6 +8,7 @@ from jaxtutor.errors.paste import Paste, read_paste
 from jaxtutor.errors.phrases import match_phrases
 from jaxtutor.errors.rules import LIBRARIES, RULES, regex, rewrite
 from jaxtutor.errors.words import Question
+from jaxtutor.problem import Problem
 from jaxtutor.structure import Section, packaged_book
 
 SOURCE, LOG = RULES["source"], RULES["log"]
@@ -60,6 +62,26 @@ def answer(text: str) -> Answer:
 def find(text: str) -> list[Entry]:
     """The best few entries, best first."""
     return answer(text).entries
+
+
+def explain_failure(outputs: list[str]) -> Answer | None:
+    """Explain the first of a failed program's outputs that has an error, or else its last words.
+
+    Nothing here is a person's question. None means that the program gave no sign of the cause.
+    """
+    found = []
+    for text in outputs:
+        with suppress(Problem):  # It is empty, or binary.
+            found.append(read_paste(text))
+    for pastes in found:
+        if pastes[0].is_error or pastes[0].shows("traceback"):
+            return explain_error(pastes)
+    for paste, *_ in found:
+        last = "\n".join(paste.message.strip().split("\n")[-5:])
+        diverged = [LOG["entry"]] if regex(LOG["diverged"]).search(last) else []
+        if names := [*match_phrases(Paste(last)), *diverged]:
+            return Answer(_few(names), weak=True)
+    return None
 
 
 def explain_error(pastes: list[Paste]) -> Answer:

@@ -2,22 +2,26 @@
 
 import contextlib
 import signal
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from jaxtutor.errors.paste import MAX_BYTES, decode, is_binary
 
 
-def read_tail(stream: Any, show: Callable[[bytes], None] = lambda chunk: None) -> bytes:
-    """Read to the end, showing each piece as it comes, and return about the last `MAX_BYTES`."""
+def keep_tail(chunks: Iterable[bytes], show: Callable[[bytes], None] = lambda chunk: None) -> bytes:
+    """Take every chunk, showing each as it comes, and return about the last `MAX_BYTES`."""
     data = bytearray()
-    while chunk := stream.read1(2**16):
+    for chunk in chunks:
         show(chunk)
         data += chunk
         if len(data) > 2 * MAX_BYTES:
             # The first four bytes give the encoding, and cutting by fours keeps UTF-16 in step.
             del data[4 : (len(data) - MAX_BYTES) // 4 * 4]
     return bytes(data)
+
+
+def read_tail(stream: Any, show: Callable[[bytes], None] = lambda chunk: None) -> bytes:
+    return keep_tail(iter(lambda: stream.read1(2**16), b""), show)
 
 
 def read_pipe(stream: Any, screen: Any) -> bytes:

@@ -24,7 +24,7 @@ def test_it_reads_standard_input_without_importing_jax():
     assert "Cause:" in out and "seats.at[2].set(1.0)" in out
     modules = {line.split("|")[-1].strip() for line in imports.splitlines()}
     assert "jaxtutor.errors.matcher" in modules
-    assert modules.isdisjoint({"jax", "numpy", "sphinx", "IPython"})
+    assert modules.isdisjoint({"jax", "numpy", "sphinx", "IPython", "nbformat", "rich"})
 
 
 def test_json_from_a_powershell_file(tmp_path):
