@@ -49,7 +49,7 @@ endif
 
 lint: $(TEST_TOOLS) ## Run ruff and mypy
 	$(RUN) ruff check .
-	$(RUN) ruff format --check conftest.py jaxtutor tests
+	$(RUN) ruff format --check build_version.py conftest.py jaxtutor tests
 	$(RUN) mypy
 
 # Three tries, because the small CPU build is not on the default index: a CPU wheel that pip can
