@@ -25,7 +25,14 @@ def test_the_rules_catch_each_way_of_breaking_them(tmp_path):
     shutil.copy(ROOT / "pyproject.toml", tmp_path)
     faults = "from jaxtutor import cli\nfrom .. import site\nimport jupytext\nimport zmq\n"
     (tmp_path / "jaxtutor" / "helpers" / "stray.py").write_text(faults)
+    pairs = [("notebooks", "serve"), ("work", "notebooks"), ("site", "submissions")]
+    for importer, imported in [*pairs, ("errors", "audit")]:
+        (tmp_path / "jaxtutor" / importer / "stray.py").write_text(f"import jaxtutor.{imported}")
+    (tmp_path / "jaxtutor" / "audit" / "stray.py").write_text("import jaxtutor.errors")
     report = run_tool("lint-imports", "--no-cache", cwd=tmp_path).stdout
     for target in ("jaxtutor.cli", "jaxtutor.site", "jupytext"):
         assert f"jaxtutor.helpers.stray -> {target}" in report
+    for importer, imported in pairs:
+        assert f"jaxtutor.{importer}.stray -> jaxtutor.{imported}" in report
+    assert "even within a layer BROKEN" in report
     assert "'zmq' imported but" in run_tool("deptry", ".", "--no-ansi", cwd=tmp_path).stderr

@@ -149,11 +149,6 @@ def test_a_reworded_heading_or_cause_needs_no_run(tmp_path, monkeypatch):
     assert [cell.outputs for cell in cells] == before
 
 
-def test_a_chapter_of_an_older_working_copy_finds_modules_that_have_moved(chapter):
-    replace_in(chapter.source, 'print("answer:", 6 * 7)', "# include: jaxtutor.bench.gpt2: embed")
-    assert generate(chapter).cells[3].source.startswith("def embed(")
-
-
 def test_a_readers_edits_are_never_overwritten(chapter):
     path = chapter.notebook
     replace_in(path, "6 * 7", "my_answer")

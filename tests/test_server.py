@@ -1,6 +1,5 @@
 """Who the server answers, and where it keeps edits."""
 
-import asyncio
 import http.client
 import json
 import socket
@@ -9,7 +8,6 @@ from urllib.parse import urlsplit
 import psutil
 import pytest
 from served import serving
-from tornado.websocket import websocket_connect
 
 from jaxtutor.problem import Problem
 from jaxtutor.work.edits import read_edits, save_edit
@@ -26,7 +24,6 @@ ROUTES = [
     ("/_live/page.js", {}, 200),
     ("/_live/jupyter/services/kernels/kernel.js", {}, 200),
     ("/_live/reading", {}, 200),
-    ("/_live/session/a", SOCKET, 101),
     ("/_live/page/a", SOCKET, 101),
     ("/_live/kernels/none/channels", SOCKET, 404),
 ]
@@ -71,26 +68,6 @@ def test_live_requests_need_the_token_and_the_right_origin(book):
         assert json.loads(place.read_bytes())["read"] == ["a"]
 
 
-def test_the_released_socket_still_saves_and_runs(book):
-    async def converse(url):
-        socket = await websocket_connect(f"ws://{url.netloc}/_live/session/a?{url.query}")
-
-        async def answer(**request):
-            socket.write_message(json.dumps(request))
-            return json.loads(await socket.read_message())
-
-        assert json.loads(await socket.read_message())["edits"] == {}
-        socket.write_message(json.dumps({"action": "save", "key": "k", "source": "x"}))
-        assert (await answer(action="run", code="6 * 7", id=1))["data"] == {"text/plain": "42"}
-        assert json.loads(await socket.read_message()) == {"event": "done", "id": 1, "ok": True}
-        assert await answer(action="restart") == {"event": "restarted"}
-        socket.close()
-
-    with serving(book, "--live") as (_, address):
-        asyncio.run(asyncio.wait_for(converse(urlsplit(address)), 180))
-    assert read_edits(book / "my-work" / "edits" / "a.json") == {"k": "x"}
-
-
 def test_a_codespace_adds_its_own_address_and_no_other(book, monkeypatch):
     monkeypatch.setenv("CODESPACE_NAME", "mine")
     monkeypatch.setenv("GITHUB_CODESPACES_PORT_FORWARDING_DOMAIN", "forward.test")
@@ -98,7 +75,7 @@ def test_a_codespace_adds_its_own_address_and_no_other(book, monkeypatch):
         (port,) = {c.laddr.port for c in psutil.Process(process.pid).net_connections()}
         host, local = f"mine-{port}.forward.test", f"http://127.0.0.1:{port}"
         assert address.startswith(f"https://{host}/?token=")
-        path = f"/_live/session/a?{urlsplit(address).query}"
+        path = f"/_live/page/a?{urlsplit(address).query}"
         for name in (host, f"localhost:{port}"):
             for origin in (f"https://{host}", f"http://localhost:{port}"):
                 assert status(local, path, Host=name, Origin=origin, **SOCKET) == 101
@@ -113,7 +90,7 @@ def test_plain_serving_takes_a_free_port_and_offers_only_the_site(book):
         with serving(book, port=port) as (process, address):
             assert urlsplit(address).port != port
             assert status(address, "/") == 200
-            assert status(address, "/_live/session/a", **SOCKET) == 404
+            assert status(address, "/_live/page/a", **SOCKET) == 404
             assert status(address, "/../private.txt") == 403
     assert process.returncode == 0
 

@@ -8,36 +8,67 @@ import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell
 from tiny_book import BOOK, ROOT, replace_in
 
+from jaxtutor.cli import main
 from jaxtutor.notebooks.generate import generate
 from jaxtutor.notebooks.upgrade import upgrade_book
-from jaxtutor.site.staging import prepare_pages
+from jaxtutor.problem import Problem
 from jaxtutor.structure import Book
-from jaxtutor.work.edits import read_edits
+from jaxtutor.work.edits import ChapterWork
 from jaxtutor.work.notebook_files import code_cells, is_unedited, read_notebook
-from jaxtutor.work.working_copy import outdated_files, write_copy
+from jaxtutor.work.reading import exercise_states, read_reading
+from jaxtutor.work.working_copy import (
+    RECORD,
+    outdated_files,
+    recorded_edition,
+    require_this_edition,
+    write_copy,
+)
 
-# Four files exactly as `jaxtutor init` wrote them in release 87acd9d.
-RELEASED = ROOT / "tests" / "saved" / "working-copy"
+# Chapter 2 as each release's `jaxtutor init` wrote it, and a my-work/ that its server saved.
+COPIES = [ROOT / "tests" / "saved" / f"copy-{release}" for release in ("87acd9d", "8439c35")]
 CONTENTS = "format: jb-book\nroot: book/index\nchapters:\n  - file: notebooks/02_arrays\n"
+USES_THE_TEXT = ["build", "serve", "serve --live", "pdf", "notebooks"]
 ANSWER = 'def set_first(x, value):\n    return x.at[0].set(value)\n\ncheck("set_first", set_first)'
 
 
 @pytest.fixture
 def edition(tmp_path, monkeypatch):
-    """Stand in for the packaged book with today's chapter 2 alone, and return that chapter."""
-    book = Book(shutil.copytree(RELEASED, tmp_path / "package"))
+    """Stand in for the packaged book with the next edition's chapter 2 alone, and return that."""
+    book = Book(shutil.copytree(COPIES[0], tmp_path / "package"))
     chapter = book.chapter("02_arrays")
     shutil.copy(BOOK.chapter(chapter.name).source, chapter.source)
     shutil.copy(BOOK.chapter(chapter.name).notebook, chapter.notebook)
+    replace_in(chapter.source, "\n## Repeated", "\nA new paragraph.\n\n## Repeated")
     (book.root / "_toc.yml").write_text(CONTENTS)
     for module in ("work.working_copy", "notebooks.upgrade", "notebooks.originals"):
         monkeypatch.setattr(f"jaxtutor.{module}.packaged_book", lambda: book)
     return chapter
 
 
+@pytest.fixture(params=COPIES, ids=lambda folder: folder.name)
+def released(request, edition, tmp_path):
+    return Book(shutil.copytree(request.param, tmp_path / "mine")).chapter("02_arrays")
+
+
 @pytest.fixture
-def released(edition, tmp_path):
-    return Book(shutil.copytree(RELEASED, tmp_path / "mine")).chapter("02_arrays")
+def refusal(monkeypatch, capsys):
+    """Give a function that returns a command's complaint. It must fail, and change nothing."""
+    monkeypatch.setattr("jaxtutor.serve.server.serve_site", lambda *_: pytest.fail("It served."))
+
+    def run(command, folder):
+        before = files_in(folder)
+        monkeypatch.setattr("sys.argv", ["jaxtutor", *command.split(), str(folder)])
+        with pytest.raises(SystemExit) as ended:
+            main()
+        assert ended.value.code == 1 and files_in(folder) == before
+        return capsys.readouterr().err
+
+    return run
+
+
+def files_in(folder):
+    files = (path for path in folder.rglob("*") if path.is_file() and path.name != "lock")
+    return {path: path.read_bytes() for path in files}
 
 
 def position(notebook, words):
@@ -58,7 +89,10 @@ def sources(notebook):
     return [cell.source for cell in notebook.cells]
 
 
+# In the later copy, a cell with a link is known as the book's only if the linked chapter is there.
+@pytest.mark.parametrize("released", COPIES[:1], indirect=True, ids=["87acd9d"])
 def test_a_released_copy_gets_the_new_text_with_all_the_readers_work(edition, released, capsys):
+    handed_out = sources(read_notebook(released.notebook))
     book, notebook = Book(released.root), solve(released)
     cells = notebook.cells
     cells[position(notebook, 'check("look_up"')].source = "def look_up(table, ids): return 1"
@@ -72,6 +106,7 @@ def test_a_released_copy_gets_the_new_text_with_all_the_readers_work(edition, re
     notebook.metadata.kernelspec.name = "my-own"
     released.notebook.write_text(nbformat.writes(notebook), encoding="utf-8-sig", newline="\r\n")
     saved = released.notebook.read_bytes()
+    shutil.copy(book.root / "_config.yml", edition.root)  # This edition has not changed it.
     replace_in(book.root / "_config.yml", "title: JAX", "title: My JAX")
 
     upgrade_book(book)
@@ -85,12 +120,11 @@ def test_a_released_copy_gets_the_new_text_with_all_the_readers_work(edition, re
         stub = current.cells[position(current, f'check("{name}"')]
         assert next(c for c in new.cells if c.id == stub.id).source.endswith(words)
     assert len(set(sources(current)) - set(sources(new))) <= 4  # Three stubs, and the margin.
-    handed_out = sources(read_notebook(RELEASED / "notebooks/02_arrays.ipynb"))
     mine = {*sources(notebook), "import this_too"} - {*handed_out, cells[1].source}
     assert set(sources(new)) - set(sources(current)) == mine
     assert position(new, "helper = 1") + 1 == position(new, "#### Mine") < position(new, ANSWER)
     assert new.metadata.kernelspec.name == "my-own" and any(c.outputs for c in code_cells(new))
-    (backup,) = book.my_work.rglob("*.*")
+    (backup,) = book.my_work.glob("before-upgrade-1/**/*.ipynb")
     assert backup.read_bytes() == saved and outdated_files(book) == []
 
     upgraded = released.notebook.read_bytes()
@@ -98,44 +132,100 @@ def test_a_released_copy_gets_the_new_text_with_all_the_readers_work(edition, re
     assert "up to date" in capsys.readouterr().out and released.notebook.read_bytes() == upgraded
 
 
-@pytest.mark.parametrize("answer", [ANSWER, ANSWER.partition("\n\n")[0]])
-def test_answers_follow_a_renamed_exercise(released, monkeypatch, capsys, answer):
-    notebook = solve(released)
-    notebook.cells[position(notebook, ANSWER)].source = answer
-    nbformat.write(notebook, released.notebook)
-    edits = Book(released.root).my_work / "edits" / "02_arrays.json"
-    edits.parent.mkdir(parents=True)
-    edits.write_text(json.dumps({"format": 1, "cells": {"exercise:set_first": answer, "a": "b"}}))
-
-    def next_edition(chapter):
-        """Rename one exercise, and put another of a different kind in the place of a second."""
-        text = nbformat.writes(generate(chapter)).replace("set_first", "put_first")
-        new = nbformat.reads(text.replace("look_up", "double"), 4)
-        solution = new.cells[position(new, 'check("double"') + 1]
-        solution.source = '<details class="solution">\ndef double(x): return 2 * x'
-        return new
-
-    monkeypatch.setattr("jaxtutor.notebooks.upgrade.generate", next_edition)
-    upgrade_book(Book(released.root))
-    report, new = capsys.readouterr().out, read_notebook(released.notebook)
-    assert "set_first is now called put_first" in report and "look_up" not in report
-    renamed, stubs = answer.replace("set_first", "put_first"), next_edition(released)
-    assert new.cells[position(stubs, 'check("put_first"')].source == renamed
-    assert len(new.cells) == len(stubs.cells)
-    assert read_edits(edits) == {"exercise:put_first": renamed, "a": "b"}
-
-
-def test_an_older_copy_is_told_to_upgrade_and_its_pages_still_build(released, capsys):
+def test_all_that_a_release_saved_opens_after_an_upgrade(edition, released, capsys):
     book = Book(released.root)
-    (book.root / "_toc.yml").write_text(CONTENTS)
+    saved, _ = files_in(book.my_work), solve(released)
+    replace_in(edition.source, "import numpy as np\n", "import numpy as np  # Rewritten.\n")
+    upgrade_book(book)
+    assert "has rewritten 1 of the cells that you edited" in capsys.readouterr().out
+    assert saved.items() <= files_in(book.my_work).items()
+    new = read_notebook(released.notebook)
+    assert new.cells[position(new, 'check("set_first"')].source == ANSWER
+    assert position(new, "A new paragraph") and outdated_files(book) == []
+    work = ChapterWork(book.my_work, released.name)
+    answer, other = work.edits().values()
+    assert answer == ANSWER and other.endswith("import math")
+    if not (book.my_work / "reading.json").exists():  # The first release saved only edits.
+        assert exercise_states(work, ["set_first"]) == {"set_first": "started"}
+        return
+    assert exercise_states(work, ["set_first"]) == {"set_first": "passed"}
+    versions = work.history()["versions"]["exercise:set_first"]
+    assert [version["source"] for version in versions] == ["x[0] = value", ANSWER]
+    reading = read_reading(book.my_work)
+    assert reading["read"] == ["notebooks/01_first_steps"]
+    assert reading["place"]["id"] == "repeated-indices"
+
+
+@pytest.mark.parametrize("command", USES_THE_TEXT)
+def test_an_older_copy_is_told_to_upgrade_and_left_alone(released, refusal, command):
+    (site := Book(released.root).site).mkdir(parents=True)
+    (site / "index.html").write_text("Built by the older release")
+    assert f'Run `jaxtutor upgrade "{released.root}"`' in refusal(command, released.root)
+
+
+def test_only_another_editions_text_stops_a_copy(edition, tmp_path):
+    (edition.root / "requirements.txt").write_text("jax==1")
+    write_copy(tmp_path / "mine")
+    book = Book(tmp_path / "mine")
+    (edition.root / "requirements.txt").write_text("jax==2")
+    for _ in ("with its record", "without"):
+        require_this_edition(book)
+        (book.root / RECORD).unlink(missing_ok=True)
+    upgrade_book(book)
+    assert (book.root / "requirements.txt").read_text() == "jax==2"
+    replace_in(book.chapter(edition.name).source, "A new paragraph", "The reader's own words")
+    require_this_edition(book)
+    replace_in(edition.source, "A new paragraph", "A newer paragraph")
+    with pytest.raises(Problem, match="jaxtutor upgrade"):
+        require_this_edition(book)
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        *(b"", b'{"format": 1, "files": {"book', b"\0" * 99, b"\xff\xfe\xfd", b"[" * 10**5),
+        *(b"null", b"[]", b'{"files": {}}', b'{"format": 1}', b'{"format": 1, "files": []}'),
+        b'{"format": 1, "files": {"_toc.yml": 5}}',
+        *(b'{"format": %b, "files": {}}' % number for number in (b"0", b"true", b'"1"', b"2")),
+    ],
+    ids=lambda record: ascii(record[:40]),
+)
+def test_a_damaged_record_is_reported_and_never_replaced(edition, tmp_path, refusal, record):
+    write_copy(folder := tmp_path / "mine")
+    (folder / RECORD).write_bytes(record)
+    advice = "Install that version" if b": 2," in record else "move it away and run"
+    for command in ("init", "upgrade", *USES_THE_TEXT):
+        assert f"{folder / RECORD} " in (said := refusal(command, folder)) and advice in said
+    (folder / "_toc.yml").unlink()  # So that the folder no longer looks like a book.
+    assert advice in refusal("init", folder)
+
+
+def test_the_advice_for_a_record_that_cannot_be_read_works(released, refusal):
     solve(released)
-    saved = released.notebook.read_bytes()
-    for name in ("look_up", "since_renamed"):
-        replace_in(released.source, "exercise: look_up", f"exercise: {name}")
-        (page,) = prepare_pages(book).values()
-        assert "jaxtutor upgrade" in capsys.readouterr().out
-        assert released.notebook.read_bytes() == saved and ANSWER not in sources(page.shown)
-        assert any(cell.outputs for cell in code_cells(page.shown))
+    (record := released.root / RECORD).unlink(missing_ok=True)
+    record.mkdir()
+    assert "move it away and run" in refusal("upgrade", released.root)
+    record.rmdir()
+    upgrade_book(Book(released.root))
+    require_this_edition(Book(released.root))
+    assert record.is_file() and ANSWER in sources(read_notebook(released.notebook))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_record_that_an_editor_saved_is_not_damaged(edition, tmp_path, encoding):
+    write_copy(folder := tmp_path / "mine")
+    given, record = recorded_edition(folder), folder / RECORD
+    record.write_text(record.read_text(), encoding, newline="\r\n")
+    assert recorded_edition(folder) == given
+
+
+@pytest.mark.parametrize("spoilt", ["_config.yml", "book/chapters/02_arrays.md"])
+def test_answers_are_kept_though_the_old_text_cannot_be_read(edition, released, spoilt):
+    solve(released)
+    (released.root / spoilt).write_bytes(b"\xff: [")
+    replace_in(edition.root / "_config.yml", "title: JAX", "title: New JAX")
+    upgrade_book(Book(released.root))
+    assert ANSWER in sources(read_notebook(released.notebook))
 
 
 def test_init_does_not_pass_an_older_copy_off_as_new(released):
@@ -148,7 +238,7 @@ def test_what_cannot_be_carried_is_backed_up(edition, released, capsys):
     released.source.write_text("My own text")
     upgrade_book(Book(released.root))
     assert capsys.readouterr().out.count("replaced") == 2
-    backups = Book(released.root).my_work.rglob("*.*")
+    backups = Book(released.root).my_work.glob("before-upgrade-1/**/*.*")
     assert {path.read_text() for path in backups} == {'{"cells": [', "My own text"}
     assert is_unedited(read_notebook(released.notebook)) and released.text == edition.text
 

@@ -7,21 +7,26 @@ import typer
 
 from jaxtutor.cli.stopping import stoppable
 from jaxtutor.structure import Book
+from jaxtutor.work.working_copy import (
+    has_other_text,
+    require_this_edition,
+    upgrade_advice,
+    write_copy,
+)
 
 BookFolder = Annotated[Path, typer.Argument(metavar="[DIR]", help="A copy of the book.")]
 
 
 def init(folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to write.")]) -> None:
     """Write a working copy of the book. No existing file is overwritten."""
-    from jaxtutor.work.working_copy import outdated_files, upgrade_advice, write_copy
-
     written, kept = write_copy(folder)
     print(f"Wrote {len(written)} files to {folder}.")
     if kept:
         print(f"Left {len(kept)} that were already there as they are.")
-    if outdated_files(book := Book(folder.resolve())):
+    if has_other_text(book := Book(folder.resolve())):
         print(f"Some are not of this edition. {upgrade_advice(book)}")
-    print(f'To read it and solve its exercises, run: jaxtutor serve --live "{folder}"')
+    else:
+        print(f'To read it and solve its exercises, run: jaxtutor serve --live "{folder}"')
 
 
 def upgrade(folder: BookFolder = Path()) -> None:
@@ -46,7 +51,7 @@ def notebooks(
     fresh: Annotated[bool, typer.Option("--fresh", help="Replace stored timings too.")] = False,
 ) -> None:
     """Regenerate and execute notebooks/ from book/chapters/ (for authors)."""
-    book = Book.at(folder)
+    require_this_edition(book := Book.at(folder))
     chapters = [book.chapter(name) for name in chapter or book.written]
     with stoppable():
         from jaxtutor.notebooks.lock import sole_writer

@@ -9,6 +9,7 @@ import typer
 from jaxtutor.cli.book import BookFolder
 from jaxtutor.problem import Problem
 from jaxtutor.structure import Book
+from jaxtutor.work.working_copy import require_this_edition
 
 
 def serve(
@@ -20,7 +21,8 @@ def serve(
     from jaxtutor.serve.server import serve_site
     from jaxtutor.site.source_hash import is_current
 
-    if (book := Book(folder.resolve())).exists and not is_current(book):
+    require_this_edition(book := Book(folder.resolve()))
+    if book.exists and not is_current(book):
         from jaxtutor.site.build import show_stored
 
         try:
@@ -36,4 +38,5 @@ def pdf(folder: BookFolder = Path()) -> None:
     """Print the built site to DIR/_build/jax-hands-on.pdf. Needs Chromium."""
     from jaxtutor.site.pdf import write_pdf
 
+    require_this_edition(Book(folder.resolve()))
     print(f"The PDF is ready: {write_pdf(folder)}")

@@ -15,15 +15,12 @@ Name = tuple[str, str]  # A module, and a name at its top level.
 # These parts of an exercise stand in the chapter's text or in the tests. The solution travels,
 # because the grader tries itself on it before it blames an answer for an error in its own code.
 LEFT_OUT = {"hint", "why", "wrong", "also_right"}
-# What a chapter in an older working copy calls a module that has moved.
-MOVED = {"jaxtutor.bench.gpt2": "jaxtutor.gpt2.model"}
-MOVED |= {"jaxtutor.bench.gpt2_files": "jaxtutor.gpt2.files"}
 
 
 @cache
 def parse_module(module: str) -> tuple[list[str], list[ast.stmt]]:
     try:
-        spec = importlib.util.find_spec(MOVED.get(module, module))
+        spec = importlib.util.find_spec(module)
     except ModuleNotFoundError:  # The package that would hold it is missing too.
         spec = None
     if spec is None or spec.origin is None:

@@ -15,11 +15,16 @@ from jaxtutor.notebooks.originals import with_book_outputs, with_some_outputs
 from jaxtutor.problem import Problem
 from jaxtutor.structure import Book, Chapter, packaged_book
 from jaxtutor.work.backups import back_up, next_backup_folder
-from jaxtutor.work.cells import cell_id, is_set_up
-from jaxtutor.work.edits import read_edits, save_edit
+from jaxtutor.work.cells import cell_id, edit_key, is_set_up
+from jaxtutor.work.edits import ChapterWork
 from jaxtutor.work.merge_answers import merge_answers
-from jaxtutor.work.notebook_files import is_unedited, notebook_bytes, read_notebook, recorded_digest
-from jaxtutor.work.renames import rename, renamed_exercises
+from jaxtutor.work.notebook_files import (
+    code_cells,
+    is_unedited,
+    notebook_bytes,
+    read_notebook,
+    recorded_digest,
+)
 from jaxtutor.work.working_copy import (
     file_hash,
     is_working_copy,
@@ -33,13 +38,17 @@ from jaxtutor.work.working_copy import (
 def book_cells(notebook: NotebookNode, chapter: Chapter) -> set[int]:
     """Say which cells are as the book wrote them. A cell's id is a hash of its first source."""
     written, book = copy.deepcopy(notebook), Book(chapter.root)
-    make_standalone(written, chapter, site_address(book, configured_repository(book)))
+    try:
+        make_standalone(written, chapter, site_address(book, configured_repository(book)))
+        sources = [cell.source for cell in written.cells]
+    except (Problem, UnicodeError):  # With the old text spoilt, cells with links count as edited.
+        sources = [page_text(cell) for cell in notebook.cells]
     return {
         index
-        for index, (cell, first) in enumerate(zip(notebook.cells, written.cells))
+        for index, (cell, first) in enumerate(zip(notebook.cells, sources))
         if is_set_up(cell)
         or cell_id(cell).startswith(source_id(page_text(cell)))
-        and cell.source in (page_text(cell), first.source)
+        and cell.source in (page_text(cell), first)
     }
 
 
@@ -56,15 +65,18 @@ def upgrade_text(book: Book, backups: Path) -> int:
     return len(names)
 
 
-def rename_in_edits(chapter: Chapter, gone: str, fresh: str, backups: Path) -> None:
-    """Move an answer that was typed on a live page to its exercise's new name."""
-    book = Book(chapter.root)
-    path = book.my_work / "edits" / f"{chapter.name}.json"
-    edits = read_edits(path)
-    if f"exercise:{gone}" in edits and f"exercise:{fresh}" not in edits:
-        back_up(path, book, backups)
-        save_edit(path, f"exercise:{fresh}", rename(edits[f"exercise:{gone}"], gone, fresh))
-        save_edit(path, f"exercise:{gone}", None)
+def report_loose_edits(chapter: Chapter, new: NotebookNode) -> None:
+    """Speak of the edits, typed on a live page, whose cells the new edition lacks."""
+    try:
+        edits = ChapterWork(Book(chapter.root).my_work, chapter.name).edits()
+    except Problem as problem:
+        print(problem)
+        return
+    if count := len(edits.keys() - map(edit_key, code_cells(new))):
+        print(
+            f"{chapter.name}: the book has rewritten {count} of the cells that you edited on its "
+            "live page. What you typed is now shown at the top of that page."
+        )
 
 
 def upgrade_notebook(
@@ -75,9 +87,7 @@ def upgrade_notebook(
     if recorded_digest(old) == recorded_digest(generated):
         return False
     new = with_book_outputs(generated, chapter) or with_some_outputs(generated, chapter)
-    for gone, fresh in renamed_exercises(old, new).items() if old else []:
-        print(f"{chapter.name}: {gone} is now called {fresh}.")
-        rename_in_edits(chapter, gone, fresh, backups)
+    report_loose_edits(chapter, new)
     if chapter.notebook.exists() and not (old and is_unedited(old)):
         back_up(chapter.notebook, Book(chapter.root), backups)
         if old is None:

@@ -13,7 +13,6 @@ from jaxtutor.problem import Problem
 from jaxtutor.serve.files import Files
 from jaxtutor.serve.guard import Guarded
 from jaxtutor.serve.kernel import Channels, Kernels
-from jaxtutor.serve.plain_session import PlainSession
 from jaxtutor.serve.reading import Reading
 from jaxtutor.serve.session import Session
 
@@ -63,7 +62,6 @@ async def live_routes(work: Path) -> AsyncIterator[tuple[list[Any], dict[str, An
     """Yield the routes and their settings. No kernel outlives the block."""
     routes = [
         (r"/_live/page/(\w+)", Session),
-        (r"/_live/session/(\w+)", PlainSession),
         (r"/_live/kernels/([\w-]+)/channels", Channels),
         (r"/_live/reading", Reading),
         (r"/_live/error-links", ErrorLinks),

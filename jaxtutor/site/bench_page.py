@@ -149,10 +149,9 @@ def _picture(run: Record) -> str:
 
 
 def filled_page(text: str, folder: Path) -> str:
-    if MARKER not in text:
-        raise Problem(f"{PAGE}.md has lost the line {MARKER}")
-    if HEADLINE_MARKER not in text:  # The page in an older working copy has no place for it.
-        text = text.replace(MARKER, f"{HEADLINE_MARKER}\n\n{MARKER}")
+    for marker in (HEADLINE_MARKER, MARKER):
+        if marker not in text:
+            raise Problem(f"{PAGE}.md has lost the line {marker}")
     text = text.replace(HEADLINE_MARKER, headline_markdown(folder))
     return text.replace(MARKER, runs_markdown(folder))
 

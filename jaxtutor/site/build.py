@@ -26,7 +26,6 @@ from jaxtutor.site.source_hash import ORIGIN, is_current
 from jaxtutor.site.staging import Page, may_replace, prepare_pages, stage
 from jaxtutor.structure import Book, Chapter
 from jaxtutor.work.notebook_files import notebook_bytes
-from jaxtutor.work.working_copy import outdated_files
 
 SPHINX_CACHES = (".doctrees", "jupyter_execute")
 
@@ -56,14 +55,14 @@ def cached_run(cache: JupyterCacheAbstract, notebook: NotebookNode) -> NotebookN
 
 def execute_chapters(book: Book) -> dict[Chapter, Page]:
     """Fill jupyter-book's cache. It could do so itself, but one chapter at a time and silently."""
+    pages = prepare_pages(book)
     print(f"Executing the chapters with {probe_environment()}", flush=True)
-    cache, pages = open_cache(cache_folder(book)), prepare_pages(book)
-    outdated = bool(outdated_files(book))
+    cache = open_cache(cache_folder(book))
 
     def show(chapter: Chapter, executed: NotebookNode) -> None:
         if pages[chapter].unrun:
             pages[chapter] = Page(new := with_new_outputs(executed, last_run(chapter)))
-            if not outdated and may_replace(chapter, new):
+            if may_replace(chapter, new):
                 write_whole(chapter.notebook, notebook_bytes(new))
 
     def keep(chapter: Chapter, executed: NotebookNode) -> None:
@@ -135,8 +134,7 @@ def build_site(book: Book) -> Path:
     with sole_writer(book):
         pages = execute_chapters(book)
         print("Rendering the pages", flush=True)
-        # The package's own pages link to sections that an older text may lack.
-        return render(book, pages, strict=not outdated_files(book)) / "index.html"
+        return render(book, pages) / "index.html"
 
 
 def show_stored(book: Book) -> None:

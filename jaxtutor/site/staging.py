@@ -9,16 +9,11 @@ from nbformat import NotebookNode
 from jaxtutor.addresses import find_repository
 from jaxtutor.atomic_write import write_whole
 from jaxtutor.notebooks.generate import generate
-from jaxtutor.notebooks.originals import (
-    last_run,
-    packaged_copy,
-    with_book_outputs,
-    with_some_outputs,
-)
+from jaxtutor.notebooks.originals import last_run, with_book_outputs, with_some_outputs
 from jaxtutor.problem import Problem
 from jaxtutor.structure import Book, Chapter
 from jaxtutor.work.notebook_files import is_unedited, notebook_bytes, read_notebook, recorded_digest
-from jaxtutor.work.working_copy import outdated_files, upgrade_advice
+from jaxtutor.work.working_copy import require_this_edition, upgrade_advice
 
 
 @dataclass
@@ -43,16 +38,10 @@ def may_replace(chapter: Chapter, new: NotebookNode) -> bool:
     return True
 
 
-def prepare_page(chapter: Chapter, *, outdated: bool) -> Page:
-    try:
-        generated = generate(chapter)
-    except Problem:
-        # An older text may name what the package no longer has. Its notebook stands alone.
-        if outdated and (stored := last_run(chapter) or packaged_copy(chapter)):
-            return Page(stored)
-        raise
+def prepare_page(chapter: Chapter) -> Page:
+    generated = generate(chapter)
     if current := with_book_outputs(generated, chapter):
-        if not outdated and may_replace(chapter, current):
+        if may_replace(chapter, current):
             write_whole(chapter.notebook, notebook_bytes(current))
         return Page(current)
     return Page(last_run(chapter) or with_some_outputs(generated, chapter), generated)
@@ -60,9 +49,8 @@ def prepare_page(chapter: Chapter, *, outdated: bool) -> Page:
 
 def prepare_pages(book: Book) -> dict[Chapter, Page]:
     """Find each chapter's page, and update those unedited notebooks that need no run."""
-    if outdated := bool(outdated_files(book)):
-        print(f"This copy of the book is older than jaxtutor. {upgrade_advice(book)}", flush=True)
-    return {chapter: prepare_page(chapter, outdated=outdated) for chapter in book.chapters}
+    require_this_edition(book)
+    return {chapter: prepare_page(chapter) for chapter in book.chapters}
 
 
 def stage(book: Book, pages: Mapping[Chapter, Page]) -> None:

@@ -17,8 +17,6 @@ from jaxtutor.work.cells import (
     is_exercise,
     is_set_up,
 )
-from jaxtutor.work.notebook_files import code_cells
-from jaxtutor.work.renames import rename, renamed_exercises
 
 SET_UP = re.compile(r"^(?:#.*\n)*def _set_up\((?s:.*)^(?:\w.* = )?_set_up\(\)$", re.MULTILINE)
 NEW_CELL = {"code": v4.new_code_cell, "markdown": v4.new_markdown_cell, "raw": v4.new_raw_cell}
@@ -61,10 +59,6 @@ def merge_answers(old: NotebookNode, unedited: set[int], new: NotebookNode) -> M
     cell that it followed or, if that one has been rewritten, before the next that has not.
     """
     result, old = Merged(copy.deepcopy(new)), copy.deepcopy(old)
-    for gone, fresh in renamed_exercises(old, new).items():
-        for cell in code_cells(old):
-            if gone in CHECK.findall(cell.source) + DEFINITION.findall(cell.source):
-                cell.source = rename(cell.source, gone, fresh)
     pairs = match_cells(old, new)
     cells = result.notebook.cells
     before: dict[int, list[NotebookNode]] = defaultdict(list)

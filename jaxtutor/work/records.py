@@ -1,6 +1,7 @@
-"""The JSON files in my-work/. One that cannot be read is reported, and never written over."""
+"""JSON files with a format number. One that cannot be read is reported, and never written over."""
 
 import json
+import os
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ FORMAT = 1
 def has_shape(value: Any, shape: Any) -> bool:
     """A shape is a type, `[shape]` for a list, `{str: shape}` for a table, or named fields."""
     if isinstance(shape, type):
-        return isinstance(value, shape)
+        return type(value) is shape  # `true` is not a number.
     if isinstance(shape, list):
         return isinstance(value, list) and all(has_shape(item, shape[0]) for item in value)
     if not isinstance(value, dict):
@@ -23,19 +24,22 @@ def has_shape(value: Any, shape: Any) -> bool:
     return all(has_shape(value.get(name), field) for name, field in shape.items())
 
 
-def read_record(path: Path, shape: dict[str, Any]) -> dict[str, Any]:
+def read_record(
+    path: Path, shape: dict[str, Any], remedy: str = "Mend it or move it away."
+) -> dict[str, Any]:
     """Return a file's fields, which are empty if there is no file."""
-    if not path.exists():
+    if not os.path.lexists(path):
         return {name: type(field)() for name, field in shape.items()}
-    damaged = Problem(f"{path} is damaged. Mend it or move it away.")
     try:
-        stored = json.loads(path.read_text(encoding="utf-8-sig"))
-    except ValueError as error:
-        raise damaged from error
+        stored = json.loads(path.read_bytes())
+    except OSError as error:
+        raise Problem(f"{path} cannot be read ({error.strerror}). {remedy}") from error
+    except (ValueError, RecursionError):
+        stored = None
     if has_shape(stored, {"format": int}) and stored["format"] > FORMAT:
-        raise Problem(f"{path} was written by a newer jaxtutor. Upgrade to open it.")
-    if not has_shape(stored, {"format": int, **shape}):
-        raise damaged
+        raise Problem(f"{path} was written by a newer jaxtutor. Install that version to open it.")
+    if not has_shape(stored, {"format": int, **shape}) or stored["format"] != FORMAT:
+        raise Problem(f"{path} is damaged. {remedy}")
     return {name: stored[name] for name in shape}
 
 

@@ -1,18 +1,17 @@
 """A copy of the book for a reader to work in, and the record of which edition it holds."""
 
 import hashlib
-import json
+import os
 import shutil
-from contextlib import suppress
 from pathlib import Path
 
-from jaxtutor.atomic_write import write_whole
 from jaxtutor.problem import Problem
 from jaxtutor.structure import Book, packaged_book
+from jaxtutor.work.records import read_record, write_record
 
+TEXT = ["book", "_config.yml", "_toc.yml"]  # What the notebooks and the site are made from.
 # Keep in step with `force-include` in pyproject.toml.
-CONTENTS = ["book", "notebooks", "_config.yml", "_toc.yml", "conftest.py", "requirements.txt"]
-CONTENTS += ["LICENSE"]
+CONTENTS = [*TEXT, "notebooks", "conftest.py", "requirements.txt", "LICENSE"]
 # A hash of each file as it was handed out. Notebooks are left out, as each holds its own.
 RECORD = ".edition.json"
 FIRST_RECORD = Path(__file__).with_name("first_edition.json")  # That edition wrote none.
@@ -38,16 +37,16 @@ def packaged_edition() -> dict[str, str | None]:
 
 
 def recorded_edition(folder: Path) -> dict[str, str | None]:
-    with suppress(OSError, ValueError, KeyError, TypeError):
-        record = json.loads((folder / RECORD).read_bytes())
-        if record["format"] != 1:
-            raise Problem(f"{folder} was written by a newer jaxtutor. Install that to open it.")
-        return dict(record["files"])
-    return dict(json.loads(FIRST_RECORD.read_bytes())["files"])
+    remedy = (
+        f'Restore it if you can. Otherwise move it away and run `jaxtutor upgrade "{folder}"`, '
+        "which writes a new one, keeps your answers, and backs up any text that it replaces."
+    )
+    path = folder / RECORD if os.path.lexists(folder / RECORD) else FIRST_RECORD
+    return dict(read_record(path, {"files": {str: str}}, remedy)["files"])
 
 
 def record_edition(folder: Path, files: dict[str, str | None]) -> None:
-    write_whole(folder / RECORD, json.dumps({"format": 1, "files": files}, indent=1).encode())
+    write_record(folder / RECORD, {"files": files})
 
 
 def is_working_copy(book: Book) -> bool:
@@ -69,8 +68,18 @@ def outdated_files(book: Book) -> list[str]:
     ]
 
 
+def has_other_text(book: Book) -> bool:
+    return any(name.partition("/")[0] in TEXT for name in outdated_files(book))
+
+
 def upgrade_advice(book: Book) -> str:
-    return f'`jaxtutor upgrade "{book.root}"` brings the new text, and keeps your answers.'
+    return f'Run `jaxtutor upgrade "{book.root}"`, which keeps your answers.'
+
+
+def require_this_edition(book: Book) -> None:
+    """Stop unless the text is this package's: a chapter names the package's code and sections."""
+    if has_other_text(book):
+        raise Problem(f"this copy of the book is not the installed edition. {upgrade_advice(book)}")
 
 
 def write_copy(target: Path) -> tuple[list[Path], list[Path]]:
@@ -81,7 +90,8 @@ def write_copy(target: Path) -> tuple[list[Path], list[Path]]:
             raise Problem(f"{folder} is a file, and the book needs a folder there.")
     kept = [file for file in files if (target / file).exists() or (target / file).is_symlink()]
     written = [file for file in files if file not in kept]
-    given = recorded_edition(target) if Book(target).exists else {}
+    was_a_copy = Book(target).exists or os.path.lexists(target / RECORD)
+    given = recorded_edition(target) if was_a_copy else {}
     for file in written:
         (target / file).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(origin / file, target / file)

@@ -88,10 +88,10 @@ def test_the_page_names_the_losses_and_the_runs_without_tuned_numpy(tmp_path):
     assert "beside" in flagged
 
 
-def test_the_page_of_an_older_working_copy_gets_the_headline_too(tmp_path, monkeypatch):
+def test_the_page_gets_the_headline_and_then_the_runs(tmp_path, monkeypatch):
     monkeypatch.setattr(bench_page, "_picture", lambda run: "")
     save(tmp_path, benchmarks=run_of(numba=6, jax_tuned=2))
-    page = bench_page.filled_page(f"# Results\n\n{bench_page.MARKER}\n", tmp_path)
+    page = bench_page.filled_page(f"{bench_page.HEADLINE_MARKER}\n{bench_page.MARKER}", tmp_path)
     assert page.index("3.0× Numba: **wins**") < page.index("## Results on the CPU")
 
 
