@@ -19,7 +19,7 @@ install = { ! $(RUN) pip config list | grep -Eq '\.(index-url|no-index)=' \
 	&& $(RUN) pip install --quiet uv && $(RUN) uv pip install --quiet -c requirements.txt $(1); } \
 	|| $(RUN) pip install --quiet --no-compile -c requirements.txt $(1)
 
-.PHONY: help live serve book pdf notebooks test lint torch libraries pins clean
+.PHONY: help live serve book pdf notebooks test accelerator lint torch libraries pins clean
 
 help: ## List these targets
 	@sed -n 's/^\([a-z]*\):.*## /make \1 - /p' Makefile
@@ -47,9 +47,13 @@ else
 	$(PYTEST)
 endif
 
+# This sets nothing up: in Colab, a new environment would lack the runtime's own build of JAX.
+accelerator: ## Run the notebooks and solutions on a GPU or TPU; CHAPTER="02_arrays 03_jit" for some
+	@$(firstword $(wildcard $(VENV)/bin/python) $(PYTHON)) accelerator/run.py $(CHAPTER) $(FLAGS)
+
 lint: $(TEST_TOOLS) ## Run ruff and mypy
 	$(RUN) ruff check .
-	$(RUN) ruff format --check build_version.py conftest.py jaxtutor tests
+	$(RUN) ruff format --check accelerator build_version.py conftest.py jaxtutor tests
 	$(RUN) mypy
 
 # Three tries, because the small CPU build is not on the default index: a CPU wheel that pip can
