@@ -45,11 +45,25 @@ def pytest_runtest_call(item: Any) -> None:
         item.parent.sanitize_patterns = dict.fromkeys(item.cell.metadata.get("masks", []), "MASKED")
 
 
+def refuse_skip(report: Any) -> Any:
+    """With JAXTUTOR_REQUIRE="torch browser", a skip that says "needs torch" is a failure.
+
+    With "all", so is every skip, and with "all but torch", every other one.
+    """
+    if report.skipped and not hasattr(report, "wasxfail"):
+        names = os.environ.get("JAXTUTOR_REQUIRE", "").split()
+        named = any(f"needs {name}" in str(report.longrepr) for name in set(names) - {"all", "but"})
+        if named != ("all" in names):
+            report.outcome, report.longrepr = "failed", f"must not be skipped: {report.longrepr}"
+    return report
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport() -> Generator[None, Any, Any]:
-    """With JAXTUTOR_REQUIRE="torch browser", a skip that says "needs torch" is a failure."""
-    report = yield
-    required = os.environ.get("JAXTUTOR_REQUIRE", "").split()
-    if report.skipped and any(f"needs {name}" in str(report.longrepr) for name in required):
-        report.outcome, report.longrepr = "failed", f"must not be skipped: {report.longrepr}"
-    return report
+    return refuse_skip((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report() -> Generator[None, Any, Any]:
+    """A whole file can skip itself while it is imported."""
+    return refuse_skip((yield))

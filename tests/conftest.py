@@ -35,6 +35,18 @@ def pytest_collection_modifyitems(items):
         item.add_marker(pytest.mark.xdist_group("site" if "site" in item.fixturenames else group))
 
 
+def pytest_terminal_summary(terminalreporter, config):
+    """List the tests that have more to check with more packages, for `pytest @FILE` to run."""
+    if not hasattr(config, "cache"):
+        return
+    stats = terminalreporter.stats
+    partial = [report for report in stats.get("passed", []) if "extras" in report.keywords]
+    names = [report.nodeid for report in stats.get("skipped", []) + partial]
+    # A notebook's cell cannot run alone, and xdist adds "@" and the group to a test's name.
+    lines = {re.sub(r"@[^\]]*$", "", name) + "\n" for name in names if ".ipynb::" not in name}
+    (config.cache.mkdir("jaxtutor") / "incomplete.txt").write_text("".join(sorted(lines)))
+
+
 @pytest.fixture(scope="module")
 def browser_options():
     return {}

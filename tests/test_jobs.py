@@ -8,7 +8,7 @@ import pytest
 
 from jaxtutor.helpers.jobs import run_job
 
-pytest.importorskip("cloudpickle")
+pytest.importorskip("cloudpickle", reason="needs cloudpickle: not installed")
 
 
 def test_a_job_has_the_callers_definitions_and_only_the_cpu(capsys, monkeypatch):

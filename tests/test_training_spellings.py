@@ -15,17 +15,17 @@ pytestmark = pytest.mark.anystack
 
 @pytest.fixture(scope="module")
 def nnx():
-    return pytest.importorskip("flax.nnx")
+    return pytest.importorskip("flax.nnx", reason="needs flax: not installed")
 
 
 @pytest.fixture(scope="module")
 def ocp():
-    return pytest.importorskip("orbax.checkpoint")
+    return pytest.importorskip("orbax.checkpoint", reason="needs orbax: not installed")
 
 
 @pytest.fixture(scope="module")
 def grain():
-    return pytest.importorskip("grain")
+    return pytest.importorskip("grain", reason="needs grain: not installed")
 
 
 def test_a_struct_dataclass_is_a_train_state_that_can_be_donated(nnx):

@@ -13,9 +13,7 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: |
-            3.11
-            3.13
+          python-version: "3.11" # The oldest stack's. The script fetches the newest.
       - uses: mamba-org/setup-micromamba@v2
       - run: bash .ci/run --all
         shell: bash -el {0}
