@@ -5,18 +5,27 @@ import json
 import os
 import re
 import shutil
+import signal
+import subprocess
+import sys
+import textwrap
+import threading
 from pathlib import Path
 
 import nbformat
+import psutil
 import pytest
 from nbformat.v4 import new_code_cell, new_notebook
 from tiny_book import BOOK, ROOT, run_jaxtutor
 
 from jaxtutor.cli.app import run_app
-from jaxtutor.submissions.finding import find_students
-from jaxtutor.submissions.gradebook import as_text, next_exercise
+from jaxtutor.submissions.finding import Student
+from jaxtutor.submissions.gradebook import as_text, class_rows, next_exercise
 from jaxtutor.submissions.page import read_page
-from jaxtutor.submissions.run import mark_notebook
+from jaxtutor.submissions.plan import make_plan
+from jaxtutor.submissions.process import charge
+from jaxtutor.submissions.run import Marks, mark_all, read_work
+from jaxtutor.submissions.tree import Work, read_folder
 from jaxtutor.syllabus import syllabus
 from jaxtutor.work.notebook_files import code_cells, read_notebook
 from jaxtutor.work.saved import read_saved
@@ -32,6 +41,23 @@ RELEASED = ROOT / "tests" / "saved" / "arrays-format-1.ipynb"
 def save(path, *cells, **metadata):
     path.parent.mkdir(parents=True, exist_ok=True)
     notebook = new_notebook(cells=[new_code_cell(cell) for cell in cells], metadata=metadata)
+    nbformat.write(notebook, path)
+    return path
+
+
+def mark_notebook(path, limit):
+    work = Work(path, path)
+    ((_, marks),) = mark_all({work: read_work(work)}, limit, 1, threading.Event())
+    return marks
+
+
+def edited(path, chapter, **sources):
+    """Save a chapter with new code in the cells that begin with, or define, each name."""
+    notebook = read_notebook(BOOK.chapter(chapter).notebook)
+    for name, source in sources.items():
+        starts = re.compile(rf"^(def )?{name}\b", re.MULTILINE)
+        next(c for c in code_cells(notebook) if starts.search(c.source)).source = source
+    path.parent.mkdir(parents=True, exist_ok=True)
     nbformat.write(notebook, path)
     return path
 
@@ -92,11 +118,115 @@ def test_the_readers_functions_are_graded_against_the_whole_chapter(tmp_path):
     assert "set_first passed, and keeps its mark" in scratch and "01_first_steps" in foreign
 
 
-def test_a_notebook_that_hangs_is_stopped(tmp_path, capsys):
-    path = save(tmp_path / "hangs.ipynb", "while True: print(1)", SOLVED)
-    assert run_app(["check", str(path), "--timeout", "1"]) == 1
-    report = capsys.readouterr().out
-    assert "stopped after 1 s, in code cell 1" in report and "0 of 5 exercises passed" in report
+def test_a_hang_a_crash_or_a_question_costs_no_other_mark(tmp_path, capsys):
+    spin = "jax.lax.while_loop(lambda x: x[0, 0] == 0, lambda x: x @ x, jnp.zeros((99, 99)))"
+    path = edited(
+        tmp_path / "download.ipynb",
+        "02_arrays",
+        # In place of the imports, which the book's version of the cell then supplies.
+        **{"import": "import os\nos._exit(1)\nkept = 0"},
+        total_without_first=f"never = {spin}",
+        set_first=f"me = input()\nprint(me)\nfrom google.colab import drive\n{SET_FIRST}",
+        group_means="def group_means(v, g, c):\n    os.abort()\ncheck('group_means', group_means)",
+        look_up=f"{LOOK_UP}\nkept + 1",
+        occupancy="def occupancy(starts, stops, length):\n    return input()",
+    )
+    assert run_app(["check", str(path), "--timeout", "5", "--json"]) == 1
+    report = json.loads(capsys.readouterr().out)
+    found = list(statuses(report["notebooks"][0]["exercises"]).values())
+    assert found == ["passed", "failed", "passed", "failed", "not_attempted"]
+    crash, hang, answer, question, _ = report["students"][0]["problems"]
+    assert "crashed in code cell 2, line 2" in crash and "after 5 s, in code cell 3" in hang
+    assert "in the check of group_means" in answer and "input()" in question
+    assert "kept" not in str(report["notebooks"][0]["problems"])
+
+
+def test_waiting_for_a_core_does_not_count_as_hanging():
+    assert [charge(1, processor) for processor in (0, 0.25, 1, 4)] == [1, 0.25, 1, 1]
+
+
+def test_a_library_that_is_lacking_costs_no_mark_and_a_misspelt_one_does(tmp_path):
+    for name in ("torch", "flax"):  # Absent or not, they do not import.
+        (tmp_path / f"{name}.py").write_text("raise RuntimeError('made for another JAX')")
+    wrong = "def brighten(image, amount):\n    return image"
+    inside = "def occupancy(starts, stops, length):\n    import not_here"
+    cells = ("%pip install not-here", SET_FIRST, f"import torch\n{LOOK_UP}", inside, wrong)
+    save(tmp_path / "class/ann/02_arrays.ipynb", *cells)
+    secrets = "import os\nraise KeyError([k for k, v in os.environ.items() if 'sk-123' in v])"
+    save(tmp_path / "class/bo/02_arrays.ipynb", secrets, f"import nunpy\n{LOOK_UP}", SET_FIRST)
+    edited(tmp_path / "class/cy/a.ipynb", "21_flax", make_tower="def make_tower(r: nnx.Rngs): ...")
+    variables = dict.fromkeys(["MY_KEY", "JAX_TOKEN", "PYTHON_KEY", "HF_TOKEN"], "sk-123")
+    variables["PYTHONPATH"] = str(tmp_path)
+
+    result = run_jaxtutor("check", tmp_path / "class", "--csv", env=os.environ | variables)
+    _, ann, bo, cy = csv.reader(result.stdout.splitlines())
+    assert result.returncode == 4 and "Install " in result.stderr
+    assert ann[:5] == ["ann", "1", "11", "not graded", ""]
+    assert "2 of 5 exercises not graded, since this machine lacks a working not_here and" in ann[5]
+    assert bo[:5] == ["bo", "1", "11", "1", ""] and "nunpy" in bo[5] and "not graded" not in bo[5]
+    assert cy[:5] == ["cy", "", "11", "", "not graded"] and "1 of 6 exercises not" in cy[5]
+    assert "brighten: not right yet" in result.stderr and "KeyError: []" in result.stderr
+
+
+def test_a_stopped_run_keeps_the_rows_that_are_done(tmp_path):
+    save(tmp_path / "class/ann_101_02_arrays.ipynb", SET_FIRST)
+    waits = "import time\ntime.sleep(600)"
+    save(tmp_path / "class/bo_102_02_arrays.ipynb", waits, SET_FIRST)
+    save(tmp_path / "class/cy.ipynb", waits, SET_FIRST)
+    command = [sys.executable, "-m", "jaxtutor", "check", tmp_path / "class", "--json", "--jobs=2"]
+    pipes = dict(stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+    with subprocess.Popen(command, cwd=ROOT, **pipes) as process:
+        before = []  # cy's notebook is the first to start, so ann's can only end beside it.
+        while not (line := process.stderr.readline()).startswith("[1/3]"):
+            assert line
+            before.append(line)
+        started = psutil.Process(process.pid).children(recursive=True)
+        process.send_signal(signal.SIGTERM)
+        report, said = json.load(process.stdout), process.stderr.read()
+    assert "unclear" in "".join(before) and "partial: 2 of 3" in said
+    assert process.returncode == 143 and report["partial"] and report["unclear"]
+    rows = {row["student"]: (row["passed"], row["not_graded"]) for row in report["students"]}
+    waiting = (0, {"02_arrays": 5})
+    assert rows == {"ann_101": (1, {}), "bo_102": waiting, "cy": waiting}
+    assert started and not any(child.is_running() for child in started)
+
+
+def test_copies_are_pooled_only_if_they_are_surely_one_persons():
+    works = [Work(Path(name), Path(name)) for name in ("a", "b")]
+    results = {work: Marks(str(work.path), "02_arrays", total=5) for work in works}
+    for marks, names in zip(results.values(), (ARRAYS[:2], ARRAYS[2:])):
+        for name in names:
+            marks.give(name, "passed", "")
+    students = [Student("", Path(), works, sure=sure) for sure in (True, False)]
+    assert [row.passed for row in class_rows(students, results)] == [5, 3]
+
+
+def test_of_the_books_cells_only_those_that_an_answer_may_need_are_run(tmp_path):
+    def run_for(answer):
+        path = edited(tmp_path / "a.ipynb", "02_arrays", set_first=answer)
+        return "\n".join(cell.source for cell in make_plan(read_saved(path)).cells)
+
+    alone = run_for(f"{SET_FIRST}\nprices = 1\nprint(prices)")
+    assert "import jax.numpy" in alone and "kilos" not in alone and "prices[7]" not in alone
+    for answer in ("def set_first(x, v): return kilos", "%time kilos", "kilos += 1", "eval(a)"):
+        assert "kilos = " in run_for(answer) and "jnp.array(kilos)" in run_for(answer)
+
+
+def test_an_answer_may_use_an_edit_whose_cell_has_been_rewritten(tmp_path):
+    orphan = "print(since_gone)\nfrom jax.numpy import asarray"
+    answer = "def set_first(x, value, read=asarray):\n    return read(x).at[0].set(value)"
+    edits = tmp_path / "my-work/edits/02_arrays.json"
+    edits.parent.mkdir(parents=True)
+    cells = {"0123456789": orphan, "exercise:set_first": answer}
+    edits.write_text(json.dumps({"format": 1, "cells": cells}))
+    marks = mark_notebook(edits, 180)
+    assert marks.passed == 1 and "`print(since_gone)` is run only here" in marks.problems[-1]
+
+    download = read_notebook(edited(tmp_path / "a.ipynb", "02_arrays", set_first=answer))
+    text = f"An edit, from an earlier edition:\n\n{textwrap.indent(orphan, '    ')}"
+    download.cells.append(nbformat.v4.new_markdown_cell(text, id="earlier-edit-0"))
+    nbformat.write(download, tmp_path / "a.ipynb")
+    assert read_saved(tmp_path / "a.ipynb").orphans == [orphan]
 
 
 def test_in_page_edits_are_graded_and_the_next_exercise_named(tmp_path, capsys):
@@ -123,7 +253,9 @@ def test_in_page_edits_are_graded_and_the_next_exercise_named(tmp_path, capsys):
     (edits / "02_arrays.json").write_text(json.dumps({"format": 1, "cells": cells}))
     marks = mark_notebook(edits / "02_arrays.json", 180)
     assert (marks.status, marks.passed) == ("crashed", 1)
-    assert "code cell 2" in marks.problems[0] and "since_dropped" in marks.problems[1]
+    crash, dropped, orphan = marks.problems
+    assert "code cell 2" in crash and "since_dropped" in dropped
+    assert "`1 / 0` no longer runs" in orphan
 
     (edits / "02_arrays.json").write_text("{")
     assert run_app(["check", str(edits.parent)]) == 1 and "damaged" in capsys.readouterr().out
@@ -181,25 +313,7 @@ def test_other_encodings_read_the_same(tmp_path):
     assert expected.exercises == ARRAYS
     for encoding in ("utf-8-sig", "utf-16"):
         path.write_text(text, encoding=encoding, newline="\r\n")
-        assert read_saved(path) == expected and find_students([tmp_path])[0].files == [path]
-
-
-def test_whose_work_is_whose(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    for name in ("a/week 1/x.ipynb", "a/week 2/y.IPYNB", "b/z.txt", "b/.ipynb_checkpoints/z.ipynb"):
-        save(Path(name))
-    for name in ("b/notes.json", "b/02_arrays.py", "b/all.zip"):
-        Path(name).write_text('{"a": 1}')
-
-    def found(*paths):
-        students = find_students(list(map(Path, paths)))
-        return {s.folder.name: [file.name for file in s.files + s.passed_over] for s in students}
-
-    both = {"a": ["x.ipynb", "y.IPYNB"], "b": ["z.txt", "02_arrays.py", "all.zip"]}
-    assert found(".") == found("a", "b") == found("a", "b", tmp_path / "b/z.txt") == both
-    for name in ("c/_config.yml", "c/_toc.yml", "c/notebooks/v.ipynb", "c/my-work/w.ipynb"):
-        save(Path(name))
-    assert found("c/notebooks", "c/my-work") == {"c": ["v.ipynb", "w.ipynb"]}
+        assert read_saved(path) == expected and read_folder(tmp_path).works == [Work(path, path)]
 
 
 def test_edits_are_run_in_the_page_that_the_reader_saw_unless_it_is_out_of_date(tmp_path):

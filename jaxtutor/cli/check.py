@@ -1,83 +1,62 @@
 """`jaxtutor check`."""
 
-import json
-import sys
-from dataclasses import asdict
+from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, TextIO
+from typing import Annotated
 
 import typer
 
-from jaxtutor.cli.stopping import stoppable
+from jaxtutor.cli.stopping import stop_request, stoppable
 from jaxtutor.problem import Problem
-from jaxtutor.submissions.finding import find_students
 
-if TYPE_CHECKING:
-    from jaxtutor.submissions.gradebook import Row
-    from jaxtutor.submissions.run import Marks
+NOT_GRADED = 4  # The exit status, as of an audit that is incomplete.
 
 
 def check(
     paths: Annotated[
-        list[Path], typer.Argument(metavar="PATH...", help="Notebooks, folders, or my-work.")
+        list[Path],
+        typer.Argument(metavar="PATH...", help="Notebooks, folders, zip files, or my-work."),
     ],
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, for a teacher.")] = False,
     as_csv: Annotated[bool, typer.Option("--csv", help="Print a row for each student.")] = False,
-    timeout: Annotated[float, typer.Option(min=1, help="Seconds for each notebook.")] = 180,
+    timeout: Annotated[
+        float, typer.Option(min=1, help="Seconds after which a statement is taken to hang.")
+    ] = 180,
+    jobs: Annotated[
+        int | None, typer.Option(min=1, help="Notebooks at once. By default, one for each core.")
+    ] = None,
+    one_student: Annotated[
+        bool, typer.Option("--one-student", help="Take all the work for one person's.")
+    ] = False,
 ) -> None:
     """Run saved notebooks or in-page edits, and report their exercises. No file is changed."""
     if as_json and as_csv:
         raise Problem("choose --json or --csv, not both")
-    progress = sys.stderr if as_json or as_csv else sys.stdout
     with stoppable():
-        students = find_students(paths)
-        results = _mark_all([file for s in students for file in s.files], timeout, progress)
+        from jaxtutor.submissions.finding import find_students
+        from jaxtutor.submissions.gradebook import class_rows
+        from jaxtutor.submissions.process import notebooks_at_once
+        from jaxtutor.submissions.report import Report
+        from jaxtutor.submissions.run import mark_all, read_work, unreached
+        from jaxtutor.submissions.tree import Work
 
-        from jaxtutor.submissions.gradebook import class_rows, to_csv
-        from jaxtutor.syllabus import syllabus
+        read = cache(read_work)
 
-        rows = class_rows(students, results)
-    for problem in (problem for row in rows for problem in row.problems):
-        print(f"Note: {problem}", file=progress)
-    passed = sum(row.passed for row in rows)
-    total = sum(len(syllabus()[chapter]) for row in rows for chapter in row.chapters)
-    if as_json:
-        summary = {"format": 1, "passed": passed, "total": total}
-        notebooks, table = [asdict(m) for m in results.values()], [asdict(row) for row in rows]
-        print(json.dumps(summary | {"notebooks": notebooks, "students": table}, indent=2))
-    elif as_csv:
-        sys.stdout.buffer.write(to_csv(rows))
-    else:
-        print(f"{passed} of {total} exercises passed." if total else "No exercises were found.")
-        _print_rows(rows, in_book=sum(map(len, syllabus().values())))
-    if any(marks.status != "finished" for marks in results.values()):
-        raise typer.Exit(1)
+        def chapters(work: Work) -> list[str]:
+            return [] if isinstance(saved := read(work), Problem) else saved.chapters
 
-
-def _mark_all(files: list[Path], timeout: float, progress: TextIO) -> dict[Path, "Marks"]:
-    from jaxtutor.submissions.run import mark_notebook
-
-    results = {}
-    for number, path in enumerate(files, 1):
-        print(f"[{number}/{len(files)}] {path}", file=progress, flush=True)
-        results[path] = marks = mark_notebook(path, timeout)
-        lines = [f"{marks.chapter}: {marks.passed} of {marks.total} passed"] if marks.total else []
-        lines += [f"  {e['message']}".splitlines()[0] for e in marks.exercises]
-        lines += marks.problems
-        for line in lines or ["no exercises in it, so it was not run"]:
-            print(f"  {line}", file=progress, flush=True)
-    return results
-
-
-def _print_rows(rows: list["Row"], in_book: int) -> None:
-    if rows[1:]:
-        print("\nBy student, over every chapter that anyone handed in:")
-        for row in rows:
-            remark = " (see the notes above)" if row.problems else ""
-            remark = remark or ("" if row.chapters else " (no exercises handed in)")
-            print(f"{row.passed:5} of {row.total}  {row.student}{remark}")
-    elif ahead := rows[0].next:
-        print(f"That is {rows[0].passed} of {in_book} in the whole book.")
-        print(f"Next: {ahead['exercise']}, in {ahead['chapter']}.")
-    else:
-        print("That is every exercise in the book.")
+        students = find_students(paths, chapters, one=one_student)
+        works = {work: read(work) for student in students for work in student.works}
+        report = Report("json" if as_json else "csv" if as_csv else "text", len(works))
+        with stop_request() as stop:
+            report.begin(students, [doubt for s in students for doubt in s.doubts(chapters)])
+            done = {}
+            for work, marks in mark_all(works, timeout, jobs or notebooks_at_once(), stop):
+                done[work] = marks
+                report.notebook(marks)
+            results = {work: done.get(work) or unreached(work, works[work]) for work in works}
+            report.end(class_rows(students, results), list(results.values()))
+    if stop.status:
+        raise typer.Exit(stop.status)
+    if statuses := {marks.status for marks in results.values()} - {"finished"}:
+        raise typer.Exit(NOT_GRADED if statuses == {"not_graded"} else 1)

@@ -5,10 +5,40 @@ import shutil
 import signal
 import sys
 import tempfile
-from collections.abc import Iterator
+import threading
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 SIGNALS = [getattr(signal, n) for n in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, n)]
+
+
+class StopRequest(threading.Event):
+    status = 0  # The exit status that stands for the signal, once one has come.
+
+
+@contextmanager
+def handling_signals(handler: Callable[[int, object], None]) -> Iterator[None]:
+    heeded = [number for number in SIGNALS if signal.getsignal(number) != signal.SIG_IGN]
+    before = {number: signal.signal(number, handler) for number in heeded}
+    try:
+        yield
+    finally:
+        for number, usual in before.items():
+            signal.signal(number, usual)
+
+
+@contextmanager
+def stop_request() -> Iterator[StopRequest]:
+    """Only note a signal to stop, for work that looks out for it and has results to keep."""
+    request = StopRequest()
+
+    def note(number: int, frame: object) -> None:
+        if not request.status:
+            request.status = 128 + number
+            request.set()
+
+    with handling_signals(note):
+        yield request
 
 
 @contextmanager
@@ -31,12 +61,9 @@ def stoppable() -> Iterator[None]:
         os._exit(128 + number)
 
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-        heeded = [number for number in SIGNALS if signal.getsignal(number) != signal.SIG_IGN]
-        handlers = {number: signal.signal(number, stop) for number in heeded}
         usual, tempfile.tempdir = tempfile.tempdir, scratch
         try:
-            yield
+            with handling_signals(stop):
+                yield
         finally:
             tempfile.tempdir = usual
-            for number, handler in handlers.items():
-                signal.signal(number, handler)

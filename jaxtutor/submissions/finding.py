@@ -1,103 +1,249 @@
-"""Finding the work to be graded, and telling whose it is."""
+"""Telling whose work is whose. Where that is in doubt, no two notebooks are pooled."""
 
-import json
-import os
-from contextlib import suppress
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from jaxtutor.problem import Problem
-from jaxtutor.structure import BACKUPS, Book, packaged_book
+from jaxtutor.structure import Book, packaged_book
+from jaxtutor.submissions.names import NUMBERED, SECTION, exported_owner, own_words, read_roster
+from jaxtutor.submissions.tree import Folder, Work, is_zip, read_folder, read_zip
 
-LARGEST_NOTEBOOK = 50 * 2**20  # Bytes. A larger file with another extension is taken for data.
-NOT_WORK = (".", "_build", "__", BACKUPS, "node_modules", "site-packages")
+Chapters = Callable[[Work], list[str]]
 
 
 @dataclass
 class Student:
-    """One person's folder. A reader who checks their own work is a class of one."""
+    """One row of marks. A reader who checks their own work is a class of one."""
 
-    folder: Path
-    files: list[Path] = field(default_factory=list)
-    passed_over: list[Path] = field(default_factory=list)  # They look like work, in another form.
+    name: str
+    place: Path  # What tells this student from another of the same name.
+    works: list[Work] = field(default_factory=list)
+    others: list[Path] = field(default_factory=list)  # Files that cannot be graded.
+    sure: bool = True  # That all these works are one person's.
+    doubt: str = ""  # Why this row may be only a part of someone's work.
+
+    def doubts(self, chapters: Chapters) -> list[str]:
+        """Say what is unclear about whose work this is, and what is done about it."""
+        counts = Counter(chapter for work in self.works for chapter in chapters(work))
+        return [self.doubt] * bool(self.doubt) + [
+            f"the row {self.name} has {count} copies of {chapter} that may be different people's, "
+            "so only the best counts"
+            for chapter, count in counts.items()
+            if count > 1 and not self.sure
+        ]
+
+    @property
+    def passed_over(self) -> list[Path]:
+        """The files that look like work, in another form."""
+        return [
+            path
+            for path in self.others
+            if path.suffix not in (".md", ".json")  # A chapter's text, or a live page's records.
+            and any(chapter in path.name for chapter in packaged_book().written)
+            or path.suffix.lower() in (".rar", ".7z", ".tar", ".gz", ".tgz")
+        ]
 
 
-def is_edits(path: Path) -> bool:
-    """Tell whether a file holds one chapter's in-page edits."""
-    named = path.suffix == ".json" and path.stem in packaged_book().written
-    return named and path.absolute().parent.name == "edits"
+def whole(folder: Folder, name: str = "", place: Path | None = None) -> Student:
+    works = [work for inner in folder.walk() for work in inner.works]
+    others = [path for inner in folder.walk() for path in inner.others]
+    return Student(name or folder.name, place or folder.path, works, others)
 
 
-def is_notebook(path: Path) -> bool:
-    """Go by the content too: Colab saves a copy with no extension."""
-    if path.suffix.lower() == ".ipynb":
-        return True
-    with suppress(OSError, ValueError, KeyError, TypeError, RecursionError):
-        if path.is_file() and path.stat().st_size < LARGEST_NOTEBOOK:
-            return isinstance(json.loads(path.read_bytes())["cells"], list)
-    return False
+def words_in(folder: Folder, name: str) -> str:
+    """Return the words of an entry's name that do not repeat its folder's."""
+    known = own_words(folder.name).casefold().split()
+    return " ".join(word for word in own_words(name).split() if word.casefold() not in known)
 
 
-def looks_like_work(path: Path) -> bool:
-    if path.suffix in (".md", ".json"):  # A chapter's text, or a live page's records.
+def stem(work: Work) -> str:
+    return work.path.stem if work.path.suffix.lower() == ".ipynb" else work.path.name
+
+
+def are_namesakes(works: list[Work], chapters: Chapters, fewest: int) -> bool:
+    """Tell whether these look like many people's downloads: `a`, `a (1)`, `a (2)`."""
+    counts = Counter(chapter for work in works for chapter in chapters(work))
+    numbered = any(NUMBERED.search(work.path.name) for work in works)
+    return numbered and bool(counts) and counts.total() >= fewest * len(counts)
+
+
+def exported_owners(folder: Folder) -> Iterator[str | None]:
+    """Yield, for each work, the student that a course website has named, if it has."""
+    yield from (exported_owner(work.path.name) for work in folder.works)
+    for inner in (inner for inner in folder.folders if inner.has_work):
+        yield from [owner] if (owner := exported_owner(inner.name)) else exported_owners(inner)
+
+
+def holds_several(folder: Folder, chapters: Chapters) -> bool:
+    """Tell a section's folder from a student's."""
+    if folder.is_one_readers or not folder.has_work:
         return False
-    return path.suffix.lower() == ".zip" or any(c in path.name for c in packaged_book().written)
+    exported = set(exported_owners(folder))
+    if None not in exported or len(exported) > 2 or are_namesakes(folder.works, chapters, 3):
+        return True
+    inside = [inner for inner in folder.folders if inner.has_work]
+    owners = defaultdict(set)  # Of each chapter, by the names of the files, and of the folders.
+    owners[""] = {words_in(folder, inner.name).casefold() for inner in inside} - {""}
+    for work in folder.works:
+        for chapter in chapters(work):
+            owners[chapter] |= {words_in(folder, stem(work)).casefold()} - {""}
+    # One name is enough where the folder's own is not a person's.
+    fewest = 1 if SECTION.search(folder.name) or not own_words(folder.name) else 2
+    return any(len(names) >= fewest for names in owners.values()) or any(
+        SECTION.search(inner.name) and own_words(inner.name) or split(inner, Path(), chapters)[1:]
+        for inner in inside
+        if holds_several(inner, chapters)
+    )
 
 
-def is_one_readers(folder: Path) -> bool:
-    book = Book(folder.resolve())
-    return book.exists or book.root.name == book.my_work.name or (folder / "edits").is_dir()
+def side_by_side(folder: Folder, works: list[Work], chapters: Chapters) -> Iterator[Student]:
+    """Sort files that no course website has named, by what is left of their names."""
+    groups: dict[str, list[Work]] = defaultdict(list)
+    for work in works:
+        groups[words_in(folder, stem(work)).casefold()].append(work)
+    # A scratch notebook among a reader's chapters is not another student.
+    for words in [words for words in groups if words and "" in groups]:
+        if not any(map(chapters, groups[words])) and any(map(chapters, groups[""])):
+            groups[""] += groups.pop(words)
+    apart = f"in {folder.path}, only the files' names say whose they are, so each name has a row"
+    for words, group in groups.items():
+        if are_namesakes(group, chapters, 3 if words else 2):
+            doubt = f"in {folder.path}, the names do not say whose files are, so each has a row"
+            yield from (Student(stem(work), work.path, [work], doubt=doubt) for work in group)
+        elif words and (len(groups) > 1 or folder.folders or SECTION.search(folder.name)):
+            name = words_in(folder, stem(group[0]))
+            yield Student(name, folder.path / words, group, sure=False, doubt=apart)
+        else:
+            doubt = apart if len(groups) > 1 else ""
+            yield Student(folder.name, folder.path, group, sure=False, doubt=doubt)
 
 
-def own_folder(folder: Path) -> Path:
+def split(folder: Folder, place: Path, chapters: Chapters) -> list[Student]:
+    """List the students in a folder that holds several. `place` is their section."""
+    students, loose, roster = [], [], read_roster(folder.roster)
+    # If all the files begin alike, and are of one chapter, that is a course's name.
+    counts = Counter(chapter for work in folder.works for chapter in chapters(work))
+    alike = len(set(exported_owners(folder))) == 1 and max(counts.values(), default=0) > 1
+    for work in folder.works:
+        if owner := exported_owner(work.path.name, canvas=not alike):
+            students.append(Student(owner, place / owner, [work]))
+        else:
+            loose.append(work)
+    others = []
+    for path in folder.others:
+        if owner := exported_owner(path.name):
+            students.append(Student(owner, place / owner, others=[path]))
+        else:
+            others.append(path)
+    unnamed = list(side_by_side(folder, loose, chapters))
+    if (rest := Student(folder.name, folder.path, others=others, sure=False)).passed_over:
+        unnamed.append(rest)
+    for inner in folder.folders:
+        if owner := exported_owner(inner.name):
+            students.append(whole(inner, roster.get(inner.name, owner), place / owner))
+        elif inner.has_work or not loose:  # Among notebooks, an empty folder is not a student.
+            students += one_or_several(inner, place, chapters)
+    return unnamed + students
+
+
+def one_or_several(folder: Folder, place: Path, chapters: Chapters) -> list[Student]:
+    if not holds_several(folder, chapters):
+        return [whole(folder, place=place / folder.name)]
+    # The same name in `week 1` and `week 2` is one student, and in two sections it is two.
+    is_task = not own_words(folder.name)
+    students = split(folder, place if is_task else place / folder.name, chapters)
+    if not is_task and not SECTION.search(folder.name):
+        for inner in folder.folders:
+            for student in students:
+                if student.place == place / folder.name / inner.name:
+                    student.doubt = (
+                        f"{folder.path} may be a section or one student's, and each folder in it "
+                        "has a row"
+                    )
+    return students
+
+
+def own_folder(path: Path) -> Path:
     """A book's my-work/ and notebooks/ are one reader's."""
-    book = Book(folder.resolve().parent)
-    shared = book.exists and folder.resolve().name in (book.my_work.name, "notebooks")
-    return book.root if shared else folder
+    book = Book(path.resolve().parent)
+    shared = book.exists and path.resolve().name in (book.my_work.name, "notebooks")
+    return book.root if shared else path
 
 
-def search(folder: Path, *, deep: bool = True) -> Student:
-    student = Student(folder)
-    walk = os.walk(folder, onerror=lambda error: student.passed_over.append(Path(error.filename)))
-    for parent, folders, names in walk:
-        folders[:] = sorted(name for name in folders if deep and not name.startswith(NOT_WORK))
-        for path in (Path(parent, n) for n in sorted(names) if not n.startswith((".", "__"))):
-            if is_edits(path) or is_notebook(path):
-                student.files.append(path)
-            elif looks_like_work(path):
-                student.passed_over.append(path)
-    return student
+def read_paths(paths: list[Path]) -> list[Folder]:
+    """Read each folder and zip file. Files that are named one by one stand for their folder."""
+    folders: dict[Path, Folder] = {}
+    for path in paths:
+        if not path.exists():
+            raise Problem(f"there is no file or folder called {path}")
+        if path.is_dir():
+            folders[path.resolve()] = read_folder(path)
+        elif is_zip(path):
+            try:
+                folders[path.resolve()] = read_zip(path, path)
+            except Problem as problem:
+                if not paths[1:]:
+                    raise Problem(f"{path}: {problem}") from problem
+                folders[path.resolve()] = Folder(path, path.stem, [Work(path, path, str(problem))])
+        else:
+            home = path.parent.resolve()
+            folder = folders.setdefault(home / "*", Folder(path.parent, home.name))
+            if paths[1:] and exported_owner(path.name) and path.suffix == ".txt":
+                folder.others.append(path)  # Blackboard's receipt.
+            else:
+                folder.works.append(Work(path, path))
+    return list(folders.values())
 
 
-def students_in(path: Path, *, alone: bool) -> list[Student]:
-    """A folder that is named alone holds a folder for each student. Of several, each is one's."""
-    if not path.exists():
-        raise Problem(f"there is no file or folder called {path}")
-    if not path.is_dir():
-        return [Student(path.parent, [path])]
-    if not alone or is_one_readers(path):
-        return [search(path)]
-    loose = search(path, deep=False)
-    inside = [p for p in sorted(path.iterdir()) if p.is_dir() and not p.name.startswith(NOT_WORK)]
-    # An empty folder is a student who handed in nothing, unless it lies among notebooks.
-    found = [student for student in map(search, inside) if student.files or not loose.files]
-    return [loose, *found] if loose.files or loose.passed_over else found
+def sort_out(folders: list[Folder], chapters: Chapters) -> Iterator[Student]:
+    """A folder that is named alone holds a class, or one reader's files."""
+    for folder in folders:
+        home = own_folder(folder.path)
+        while is_zip(folder.path) and not folders[1:] and not folder.works:
+            if len(folder.folders) != 1 or folder.is_one_readers:
+                break
+            folder = folder.folders[0]
+        if folder.is_one_readers or home != folder.path and home.is_dir():
+            yield whole(folder, home.resolve().name.removesuffix(".zip"), home)
+        elif owner := exported_owner(folder.name):
+            yield whole(folder, owner, folder.path.parent / owner)
+        elif not folders[1:]:
+            yield from split(folder, folder.path, chapters)
+        else:
+            yield from one_or_several(folder, folder.path.resolve().parent, chapters)
 
 
-def find_students(paths: list[Path]) -> list[Student]:
-    """Sort the given files, and the work in the given folders, by student. Each is listed once."""
-    students: dict[Path, Student] = {}
-    seen: set[Path] = set()
-    for found in (s for path in paths for s in students_in(path, alone=len(paths) == 1)):
-        new = [file for file in found.files if file.resolve() not in seen]
-        seen.update(file.resolve() for file in new)
-        if new or not found.files:
-            folder = own_folder(found.folder)
-            student = students.setdefault(folder.resolve(), Student(folder))
-            student.files += new
-            student.passed_over += found.passed_over
-    if not seen and not any(map(is_one_readers, paths)):
-        others = [str(file) for student in students.values() for file in student.passed_over]
+def find_students(paths: list[Path], chapters: Chapters, *, one: bool = False) -> list[Student]:
+    """Sort the work in these files, folders and zip files by student. Each is listed once.
+
+    What is unpacked stays in the temporary folder, which the caller must clear.
+    """
+    folders = read_paths(paths)
+    if not any(folder.has_work or folder.is_one_readers for folder in folders):
+        others = [path for folder in folders for path in whole(folder).passed_over]
         hint = f". Only notebooks can be graded, and {others[0]} is not one" if others else ""
         raise Problem(f"there are no notebooks (.ipynb) in {', '.join(map(str, paths))}{hint}")
+    everything = Folder(folders[0].path, folders[0].name, folders=folders)
+    students: dict[Path, Student] = {}
+    seen: set[Path] = set()
+    for found in [whole(everything)] if one else sort_out(folders, chapters):
+        new = [work for work in found.works if work.file.resolve() not in seen]
+        seen.update(work.file.resolve() for work in new)
+        if new or not found.works:
+            blank = Student(found.name, found.place)
+            student = students.setdefault(found.place.resolve(), blank)
+            student.works += new
+            student.others += found.others
+            student.sure &= found.sure or not new
+            student.doubt = student.doubt or found.doubt
+    names = Counter(student.name for student in students.values())
+    for student in students.values():
+        if names[student.name] > 1:
+            student.name = f"{student.place.resolve().parent.name}/{student.name}"
+    names = Counter(student.name for student in students.values())
+    for student in students.values():
+        if names[student.name] > 1:
+            student.name = str(student.place)
     return list(students.values())

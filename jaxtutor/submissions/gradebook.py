@@ -3,13 +3,12 @@
 import csv
 import io
 import re
-from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
 
-from jaxtutor.submissions.finding import Student, is_edits
+from jaxtutor.submissions.finding import Student
 from jaxtutor.submissions.run import Marks
+from jaxtutor.submissions.tree import Work, is_edits
 from jaxtutor.syllabus import chapter_of, syllabus
 
 # What begins with a letter, and yet a spreadsheet would turn into a truth value or a date.
@@ -26,6 +25,7 @@ class Row:
     chapters: dict[str, int]  # Passes in each chapter that this student handed in.
     next: dict[str, str] | None  # The `chapter` and `exercise` to do next.
     problems: list[str]
+    not_graded: dict[str, int]  # Exercises that may yet pass, in each chapter that has some.
 
 
 def next_exercise(passed: set[str], begun: list[str]) -> dict[str, str] | None:
@@ -39,42 +39,47 @@ def next_exercise(passed: set[str], begun: list[str]) -> dict[str, str] | None:
     return None
 
 
-def student_row(name: str, student: Student, results: Mapping[Path, Marks]) -> Row:
-    own = {file: results[file] for file in student.files}
-    verdicts = [(str(e["name"]), e["status"]) for marks in own.values() for e in marks.exercises]
-    passed = {exercise for exercise, status in verdicts if status == "passed"}
-    handed_in = {chapter_of()[exercise] for exercise, _ in verdicts}
-    begun = {chapter_of()[exercise] for exercise, status in verdicts if status != "not_attempted"}
-    chapters = {c: len(passed.intersection(e)) for c, e in syllabus().items() if c in handed_in}
-    problems = [f"{f} cannot be read as a notebook, so is not graded" for f in student.passed_over]
-    for file, marks in own.items():
-        if marks.status != "finished":
-            problems.append(f"{file}: {marks.problems[0]}")
-        elif missing := next((p for p in marks.problems if "ModuleNotFoundError" in p), None):
-            problems.append(f"{file}: {missing}")  # The marks may be the grader's machine's fault.
-        elif not marks.total:
-            problems.append(f"{file} holds none of the book's exercises")
-    for chapter in chapters:
-        copies = [
-            str(f) for f, marks in own.items() if marks.chapter == chapter and not is_edits(f)
-        ]
-        if copies[1:]:
-            problems.append(
-                f"{chapter} counts once, with the passes from all of: {', '.join(copies)}. "
-                "If these are different students' work, give each a folder"
-            )
-    ahead = next_exercise(passed, [chapter for chapter in chapters if chapter in begun])
-    return Row(name, len(passed), 0, chapters, ahead, problems)
+def with_status(marks: Marks, chapter: str, *statuses: str) -> set[str]:
+    found = {exercise["name"] for exercise in marks.exercises if exercise["status"] in statuses}
+    return found.intersection(syllabus()[chapter])
 
 
-def class_rows(students: list[Student], results: Mapping[Path, Marks]) -> list[Row]:
-    """Name each row after its folder, or by the whole path where two folders share a name."""
-    names = [student.folder.resolve().name for student in students]
-    counts = Counter(names)
-    rows = [
-        student_row(name if counts[name] == 1 else str(student.folder), student, results)
-        for name, student in zip(names, students)
-    ]
+def student_row(student: Student, results: Mapping[Work, Marks]) -> Row:
+    others = student.passed_over or ([] if student.works else student.others[:1])
+    problems = [f"{path} is not a notebook, so it earns nothing" for path in others]
+    for path, marks in ((work.path, results[work]) for work in student.works):
+        problems += [f"{path}: {problem}" for problem in marks.serious]
+        if not marks.total and not marks.serious:
+            problems.append(f"{path} holds none of the book's exercises")
+    row, passed, begun = Row(student.name, 0, 0, {}, None, problems, {}), set[str](), []
+    for chapter in syllabus():
+        copies = {
+            work: results[work]
+            for work in student.works
+            if any(chapter_of()[e["name"]] == chapter for e in results[work].exercises)
+        }
+        if not copies:
+            continue
+        passes = {work: with_status(marks, chapter, "passed") for work, marks in copies.items()}
+        best = max(passes, key=lambda work: len(passes[work]))
+        counted = set[str]().union(*passes.values()) if student.sure else passes[best]
+        passed |= counted
+        row.chapters[chapter] = len(counted)
+        waiting = {n for m in copies.values() for n in with_status(m, chapter, "not_graded")}
+        if waiting - counted:
+            row.not_graded[chapter] = len(waiting - counted)
+        tried = ("passed", "failed", "not_run", "not_graded")
+        if any(with_status(marks, chapter, *tried) for marks in copies.values()):
+            begun.append(chapter)
+        if (names := [str(work.path) for work in copies if not is_edits(work.path)])[1:]:
+            how = "the passes from all" if student.sure else f"the passes of {best.path}, the best"
+            problems.append(f"{chapter} counts once, with {how} of: {', '.join(names)}")
+    row.passed, row.next = len(passed), next_exercise(passed, begun)
+    return row
+
+
+def class_rows(students: list[Student], results: Mapping[Work, Marks]) -> list[Row]:
+    rows = [student_row(student, results) for student in students]
     total = sum(len(syllabus()[chapter]) for chapter in set_chapters(rows))
     for row in rows:
         row.total = total
@@ -97,6 +102,8 @@ def to_csv(rows: list[Row]) -> bytes:
     writer = csv.writer(text := io.StringIO())
     writer.writerow(["student", "passed", "total", *chapters, "problems"])
     for row in rows:
-        counts = [row.passed, row.total, *(row.chapters.get(chapter) for chapter in chapters)]
+        # A number would be taken for the mark.
+        marks = ["not graded" if c in row.not_graded else row.chapters.get(c) for c in chapters]
+        counts = [None if row.not_graded and not row.passed else row.passed, row.total, *marks]
         writer.writerow([as_text(row.student), *counts, as_text("; ".join(row.problems))])
     return text.getvalue().encode("utf-8-sig", "backslashreplace")

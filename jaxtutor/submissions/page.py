@@ -8,7 +8,7 @@ from nbformat import NotebookNode
 from jaxtutor.notebooks.generate import generate
 from jaxtutor.structure import Book, Chapter, packaged_book
 from jaxtutor.syllabus import syllabus
-from jaxtutor.work.cells import edit_key, is_exercise
+from jaxtutor.work.cells import edit_key
 from jaxtutor.work.edits import read_edits
 from jaxtutor.work.notebook_files import code_cells, parse_notebook
 from jaxtutor.work.saved import SavedNotebook
@@ -35,11 +35,8 @@ def read_page(path: Path) -> SavedNotebook:
         code=[edits.get(key, cell.source) for key, cell in zip(keys[:end], cells)],
         chapters=[name] if name in syllabus() else [],
         untouched=[e for e in syllabus().get(name, []) if f"exercise:{e}" not in edits],
-        stand_ins={
-            index: "" if is_exercise(cell) else cell.source
-            for index, (key, cell) in enumerate(zip(keys[: max(end - 1, 0)], cells))
-            if key in edits
-        },
+        ids=[cell.id for cell in cells[:end]],
+        orphans=[code for key, code in edits.items() if key not in keys and key not in answers],
         remarks=[
             f"{key.partition(':')[2]} is no longer an exercise here, so its answer is not graded"
             for key in answers

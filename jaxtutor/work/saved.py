@@ -8,6 +8,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from io import StringIO
 from pathlib import Path
+from textwrap import dedent
+from typing import Any
 
 from jaxtutor.problem import Problem
 from jaxtutor.syllabus import chapter_of, syllabus
@@ -19,8 +21,8 @@ class SavedNotebook:
     code: list[str]
     chapters: list[str]  # More than one only if a reader has put several in one notebook.
     untouched: list[str] = field(default_factory=list)  # Exercises known to be stubs still.
-    # For a page: what to run in place of an edited cell that never ends, or crashes.
-    stand_ins: dict[int, str] = field(default_factory=dict)
+    ids: list[str] = field(default_factory=list, compare=False)  # Of the cells in `code`.
+    orphans: list[str] = field(default_factory=list)  # Edits to cells that have been rewritten.
     remarks: list[str] = field(default_factory=list)
 
     @property
@@ -58,18 +60,34 @@ def find_chapters(code: list[str], label: object, file_name: str) -> list[str]:
     return list(dict.fromkeys(found))
 
 
-def read_saved(path: Path) -> SavedNotebook:
-    """Read only the code, so that no quirk in outputs or metadata stops the grading."""
+def read_saved(path: Path, name: str = "") -> SavedNotebook:
+    """Read only the code, so that no quirk in outputs or metadata stops the grading.
+
+    `name` is the file's name as it was handed in, if that is not its name now.
+    """
     try:
         stored = json.loads(content := path.read_bytes())  # Detects UTF-16 and byte-order marks.
-        code = ["".join(c["source"]) for c in stored["cells"] if c["cell_type"] == "code"]
-    except (ValueError, KeyError, TypeError) as error:
+        cells = [(c["cell_type"], stored_id(c), c.get("source") or "") for c in stored["cells"]]
+        code = ["".join(text).replace("\r\n", "\n") for kind, _, text in cells if kind == "code"]
+        # A live page's download holds these as text, under a line that says what they are.
+        orphans = ["".join(text) for _, id, text in cells if id.startswith("earlier-edit-")]
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         raise Problem(f"not a Jupyter notebook, or cut short ({error})") from error
     label = None
     with suppress(KeyError, TypeError):
         label = stored["metadata"]["jaxtutor"]["chapter"]
-    chapters = find_chapters(code, label, path.name)
+    chapters = find_chapters(code, label, name or path.name)
     with suppress(ValueError):
-        if is_unedited(parse_notebook(content)):  # There is nothing to run it for.
+        if label and is_unedited(parse_notebook(content)):  # There is nothing to run it for.
             return SavedNotebook([], chapters, SavedNotebook([], chapters).exercises)
-    return SavedNotebook(code, chapters)
+    return SavedNotebook(
+        code,
+        chapters,
+        ids=[id for kind, id, _ in cells if kind == "code"],
+        orphans=[dedent(text.partition("\n\n")[2]) for text in orphans],
+    )
+
+
+def stored_id(cell: dict[str, Any]) -> str:
+    """Colab keeps a cell's id in its metadata."""
+    return str(cell.get("id") or (cell.get("metadata") or {}).get("id", ""))
