@@ -96,6 +96,7 @@ CLEAR = {
         [ONE, "Copy of 02_arrays", "scratch.ipynb", "data/table.csv"],
         {"hand-in": 3},
     ),
+    "one reader, by week": ([f"week 1/{ONE}", f"02_arrays/{TWO}"], {"hand-in": 2}),
     "one reader, by name": ([f"ann_{ONE}", f"ann_{TWO}"], {"hand-in": 2}),
 }
 UNCLEAR = {
@@ -115,9 +116,10 @@ UNCLEAR = {
     "namesakes": ([TWO, "02_arrays (1).ipynb"], {"02_arrays": 1, "02_arrays (1)": 1}),
     "copies": ([ONE, TWO, "Copy of 02_arrays", "02_arrays-Copy1.ipynb"], {"hand-in": 4}),
     "unnamed sections": (
-        [f"Mon/ann/{TWO}", f"Mon/bo/{ONE}", "Tue/cy.ipynb", "Tue/di.ipynb"],
-        {"ann": 1, "bo": 1, "cy": 1, "di": 1},
+        [f"Mon/ann/{TWO}", f"Mon/bo/{ONE}", "Tue/cy.ipynb", "Tue/di.ipynb", f"Wed/ed/{TWO}"],
+        {"Mon/ann": 1, "Mon/bo": 1, "Tue/cy": 1, "Tue/di": 1, "Wed/ed": 1},
     ),
+    "one untidy student": (["ann/x.ipynb", "ann/y.ipynb", f"bo/{TWO}"], {"ann": 2, "bo": 1}),
 }
 
 

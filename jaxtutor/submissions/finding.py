@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from jaxtutor.problem import Problem
@@ -26,11 +26,10 @@ class Student:
 
     def doubts(self, chapters: Chapters) -> list[str]:
         """Say what is unclear about whose work this is, and what is done about it."""
-        counts = Counter(chapter for work in self.works for chapter in chapters(work))
         return [self.doubt] * bool(self.doubt) + [
             f"the row {self.name} has {count} copies of {chapter} that may be different people's, "
             "so only the best counts"
-            for chapter, count in counts.items()
+            for chapter, count in copies(self.works, chapters).items()
             if count > 1 and not self.sure
         ]
 
@@ -44,6 +43,10 @@ class Student:
             and any(chapter in path.name for chapter in packaged_book().written)
             or path.suffix.lower() in (".rar", ".7z", ".tar", ".gz", ".tgz")
         ]
+
+
+def copies(works: list[Work], chapters: Chapters) -> Counter[str]:
+    return Counter(chapter for work in works for chapter in chapters(work))
 
 
 def whole(folder: Folder, name: str = "", place: Path | None = None) -> Student:
@@ -64,7 +67,7 @@ def stem(work: Work) -> str:
 
 def are_namesakes(works: list[Work], chapters: Chapters, fewest: int) -> bool:
     """Tell whether these look like many people's downloads: `a`, `a (1)`, `a (2)`."""
-    counts = Counter(chapter for work in works for chapter in chapters(work))
+    counts = copies(works, chapters)
     numbered = any(NUMBERED.search(work.path.name) for work in works)
     return numbered and bool(counts) and counts.total() >= fewest * len(counts)
 
@@ -83,7 +86,7 @@ def holds_several(folder: Folder, chapters: Chapters) -> bool:
     exported = set(exported_owners(folder))
     if None not in exported or len(exported) > 2 or are_namesakes(folder.works, chapters, 3):
         return True
-    inside = [inner for inner in folder.folders if inner.has_work]
+    inside = [inner for inner in folder.folders if any(map(chapters, whole(inner).works))]
     owners = defaultdict(set)  # Of each chapter, by the names of the files, and of the folders.
     owners[""] = {words_in(folder, inner.name).casefold() for inner in inside} - {""}
     for work in folder.works:
@@ -122,47 +125,61 @@ def side_by_side(folder: Folder, works: list[Work], chapters: Chapters) -> Itera
 
 def split(folder: Folder, place: Path, chapters: Chapters) -> list[Student]:
     """List the students in a folder that holds several. `place` is their section."""
-    students, loose, roster = [], [], read_roster(folder.roster)
-    # If all the files begin alike, and are of one chapter, that is a course's name.
-    counts = Counter(chapter for work in folder.works for chapter in chapters(work))
-    alike = len(set(exported_owners(folder))) == 1 and max(counts.values(), default=0) > 1
+    students, loose, others, inside = [], [], [], []
+    # If all the files begin alike, and a chapter comes twice, that is a course's name.
+    repeats = max(copies(folder.works, chapters).values(), default=0) > 1
+    canvas = not repeats or len(set(exported_owners(folder))) > 1
     for work in folder.works:
-        if owner := exported_owner(work.path.name, canvas=not alike):
+        if owner := exported_owner(work.path.name, canvas):
             students.append(Student(owner, place / owner, [work]))
         else:
             loose.append(work)
-    others = []
     for path in folder.others:
-        if owner := exported_owner(path.name):
+        if owner := exported_owner(path.name, canvas):
             students.append(Student(owner, place / owner, others=[path]))
         else:
             others.append(path)
-    unnamed = list(side_by_side(folder, loose, chapters))
-    if (rest := Student(folder.name, folder.path, others=others, sure=False)).passed_over:
-        unnamed.append(rest)
+    roster = read_roster(folder.roster)
     for inner in folder.folders:
         if owner := exported_owner(inner.name):
             students.append(whole(inner, roster.get(inner.name, owner), place / owner))
         elif inner.has_work or not loose:  # Among notebooks, an empty folder is not a student.
-            students += one_or_several(inner, place, chapters)
-    return unnamed + students
+            inside.append(inner)
+    # A reader may keep each chapter in a folder, such as `week 1`.
+    tasks = [f for f in inside if not own_words(f.name) and not holds_several(f, chapters)]
+    filed = [work for task in tasks for work in whole(task).works]
+    if tasks == inside and max(copies(loose + filed, chapters).values(), default=0) == 1:
+        loose, inside = loose + filed, []
+    unnamed = list(side_by_side(folder, loose, chapters))
+    if (rest := Student(folder.name, folder.path, others=others)).passed_over:
+        unnamed.append(rest)
+    return [*unnamed, *students, *each_folder([(inner, place) for inner in inside], chapters)]
 
 
-def one_or_several(folder: Folder, place: Path, chapters: Chapters) -> list[Student]:
-    if not holds_several(folder, chapters):
-        return [whole(folder, place=place / folder.name)]
-    # The same name in `week 1` and `week 2` is one student, and in two sections it is two.
-    is_task = not own_words(folder.name)
-    students = split(folder, place if is_task else place / folder.name, chapters)
-    if not is_task and not SECTION.search(folder.name):
-        for inner in folder.folders:
-            for student in students:
-                if student.place == place / folder.name / inner.name:
-                    student.doubt = (
-                        f"{folder.path} may be a section or one student's, and each folder in it "
-                        "has a row"
-                    )
-    return students
+def each_folder(folders: list[tuple[Folder, Path]], chapters: Chapters) -> Iterator[Student]:
+    """Take each of these, at its place, for a student's or a section's. Its neighbours may tell."""
+    several = [holds_several(folder, chapters) for folder, _ in folders]
+    plain = sum(
+        not many and any(not words_in(folder, stem(work)) for work in folder.works)
+        for (folder, _), many in zip(folders, several)
+    )
+    for (folder, place), many in zip(folders, several):
+        student, is_task = whole(folder, place=place / folder.name), not own_words(folder.name)
+        clear = is_task or SECTION.search(folder.name) or any(exported_owners(folder))
+        doubt = f"{folder.path} may be a section's folder or a student's, and is taken for"
+        if not many:
+            if any(several) and not folder.works and len(folder.folders) == 1:
+                student.name += f"/{name}" if own_words(name := folder.folders[0].name) else ""
+            yield student
+        elif not clear and 2 * plain >= len(folders):
+            yield replace(student, sure=False, doubt=f"{doubt} a student's")
+        else:
+            # One name in `week 1` and `week 2` is one student, and in two sections it is two.
+            for student in split(folder, place if is_task else place / folder.name, chapters):
+                if not clear and student.name != folder.name:
+                    student.name = f"{folder.name}/{student.name}"
+                    student.doubt = student.doubt or f"{doubt} a section's"
+                yield student
 
 
 def own_folder(path: Path) -> Path:
@@ -199,6 +216,7 @@ def read_paths(paths: list[Path]) -> list[Folder]:
 
 def sort_out(folders: list[Folder], chapters: Chapters) -> Iterator[Student]:
     """A folder that is named alone holds a class, or one reader's files."""
+    rest = []
     for folder in folders:
         home = own_folder(folder.path)
         while is_zip(folder.path) and not folders[1:] and not folder.works:
@@ -212,7 +230,8 @@ def sort_out(folders: list[Folder], chapters: Chapters) -> Iterator[Student]:
         elif not folders[1:]:
             yield from split(folder, folder.path, chapters)
         else:
-            yield from one_or_several(folder, folder.path.resolve().parent, chapters)
+            rest.append((folder, folder.path.resolve().parent))
+    yield from each_folder(rest, chapters)
 
 
 def find_students(paths: list[Path], chapters: Chapters, *, one: bool = False) -> list[Student]:

@@ -27,7 +27,7 @@ FILLER = re.compile(
     r"(?<![^\W_])(?:(?:hw|homework|assignment|week|ch|chapter|part|exercises?|pset|v|version|try"
     r"|attempt|draft|copy|untitled)[ _-]?\d{0,2}|of|the|my|work|jax|hands[ _-]on|book|notebooks?"
     r"|colab|ipynb|final|old|new|backup|late|fixed|done|solved|solutions?|answers?|submissions?"
-    r"|resubmission|\d{4}-\d\d-\d\d)(?![^\W_])",
+    r"|resubmission|revised|updated|corrected|first|second|latest|\d{4}-\d\d-\d\d)(?![^\W_])",
     re.IGNORECASE,
 )
 

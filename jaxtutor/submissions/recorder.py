@@ -209,7 +209,7 @@ def main(orders: str) -> None:
     shell = Shell.instance(config=config, ast_node_interactivity="none")
     for magic in ("pip", "conda", "mamba", "micromamba", "uv"):
         shell.register_magic_function(lambda line: None, magic_name=magic)
-    shell.extension_manager.load_extension("jaxtutor")  # A live page has its magics unasked.
+    shell.run_line_magic("load_ext", "jaxtutor")  # A live page has its magics unasked.
     recorder = Recorder(shell, given["log"], given["names"], given["left_out"])
     os.dup2(1, 2)  # Only a failure to start is worth keeping.
     for cell in given["cells"]:

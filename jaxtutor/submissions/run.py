@@ -3,7 +3,7 @@
 import re
 import threading
 from collections.abc import Iterator, Mapping
-from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -186,7 +186,8 @@ def mark_all(
 ) -> Iterator[tuple[Work, Marks]]:
     """Yield each work's marks when they are ready, until all are or `stop` is set."""
     with ThreadPoolExecutor(jobs) as pool:
-        waiting, running = iter(works.items()), {}
+        waiting = iter(works.items())
+        running: dict[Future[Marks], Work] = {}
         try:
             while True:
                 while len(running) < jobs and not stop.is_set() and (item := next(waiting, None)):

@@ -190,3 +190,5 @@ def unpack(
             folder.others.append(path)
     else:
         folder.add(path, file, room)
+        if file != folder.roster and all(work.file != file for work in folder.works[-1:]):
+            file.unlink()
