@@ -1,18 +1,30 @@
 """What is installed, what JAX can see, and what to do when the two disagree."""
 
+import json
 import os
 import platform
+import re
+import shlex
 import shutil
 import subprocess
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from importlib.metadata import distributions
+from pathlib import Path
 
 from jaxtutor.environment import Environment, probe_environment
+from jaxtutor.interpreter import OWN_PYTHON, ask_python
 from jaxtutor.libraries import MODULES, import_failures, tested_versions
 from jaxtutor.problem import Problem
 
-REPORTED = ["jaxtutor", "jax", "jaxlib", "numpy", "jupyter-book", "torch", "transformers", "numba"]
+REPORTED = ["jax", "jaxlib", "numpy"]
+FOR_THE_BOOK = ["jaxtutor", "jupyter-book", "torch", "transformers", "numba"]
+OLDEST_PYTHON, OLDEST_JAX = (3, 11), (0, 9)  # That the auditor works with.
+# This runs in the Python that is examined, however old that is.
+SURVEY = """
+import json, platform, sys
+print(json.dumps([platform.python_version(), platform.machine(), sys.path]))
+"""
 
 
 @dataclass(frozen=True)
@@ -23,6 +35,10 @@ class Findings:
     cards: list[tuple[str, str]]  # Each NVIDIA card's name, and its driver's version.
     jax: Environment | str  # Or why it does not start.
     unfit: Mapping[str, str] = field(default_factory=dict)  # Each library's import error.
+    python: Path = OWN_PYTHON
+    python_version: str = platform.python_version()
+    machine: str = platform.machine()
+    install: str = "pip install"  # The command that installs for that Python.
 
 
 def nvidia_cards() -> list[tuple[str, str]]:
@@ -37,22 +53,39 @@ def nvidia_cards() -> list[tuple[str, str]]:
     return [(name.strip(), driver.strip()) for name, _, driver in rows]
 
 
-def examine() -> Findings:
+def install_command(python: Path, packages: Mapping[str, str]) -> str:
+    """A bare `pip` may belong to another Python, and uv's environments have none."""
+    quoted = subprocess.list2cmdline([python]) if os.name == "nt" else shlex.quote(str(python))
+    if "pip" not in packages and shutil.which("uv"):
+        return f"uv pip install --python {quoted}"
+    if shutil.which("pip") == str(python.with_name("pip")):
+        return "pip install"
+    return f"{quoted} -m pip install" if "pip" in packages else f"pip --python {quoted} install"
+
+
+def examine(python: Path) -> Findings:
+    version, machine, path = json.loads(ask_python(python, SURVEY))
     try:
-        jax: Environment | str = probe_environment()
+        jax: Environment | str = probe_environment(python)
     except Problem as problem:
         jax = str(problem)
     prefixes = ("JAX_", "XLA_", "CUDA_VISIBLE_DEVICES", "LD_LIBRARY_PATH")
     # Where two copies are on the path, Python imports the first.
-    found = [(d.name.lower().replace("_", "-"), d.version) for d in distributions() if d.name]
-    packages = dict(reversed(found))
+    found = reversed(list(distributions(path=path)))
+    packages = {d.name.lower().replace("_", "-"): d.version for d in found if d.name}
+    if not isinstance(jax, str):  # A checkout on PYTHONPATH has no record, or a wrong one.
+        packages["jax"] = jax.jax
     return Findings(
         platform.system(),
         packages,
         {name: value for name, value in os.environ.items() if name.startswith(prefixes)},
         nvidia_cards(),
         jax,
-        {} if isinstance(jax, str) else import_failures(packages),
+        {} if isinstance(jax, str) else import_failures(packages, python),
+        python,
+        version,
+        machine,
+        install_command(python, packages),
     )
 
 
@@ -72,7 +105,7 @@ def why_no_gpu(found: Findings) -> str:
     if not plugins:
         cuda = 13 if driver.isdigit() and int(driver) >= 580 else 12
         pin = f"=={found.packages['jax']}" if "jax" in found.packages else ""
-        return f'Its CUDA plugin is not installed. Run: pip install "jax[cuda{cuda}]{pin}"'
+        return f'Its CUDA plugin is not installed. Run: {found.install} "jax[cuda{cuda}]{pin}"'
     if found.packages[plugins[0]] != found.packages.get("jaxlib"):
         return f"{plugins[0]} and jaxlib have different versions. Upgrade them together."
     return (
@@ -83,11 +116,14 @@ def why_no_gpu(found: Findings) -> str:
 
 def about_libraries(found: Findings) -> list[str]:
     """Name each library that does not import, and the versions that are known to work."""
-    jax, tested = found.packages.get("jax"), tested_versions()
+    jax = found.packages.get("jax")
     failures = [
         f"{name} {found.packages[name]} does not import with JAX {jax}: {error}"
         for name, error in found.unfit.items()
     ]
+    if _release(found.python_version) < OLDEST_PYTHON:  # The book has no pins for it.
+        return failures
+    tested = tested_versions(found.python_version)
     together = ", ".join(f"{name} {version}" for name, version in tested.items())
     advice = [*failures, f"The book is tested with these versions together: {together}."]
     pins = [
@@ -99,27 +135,58 @@ def about_libraries(found: Findings) -> list[str]:
         plugins = (name for name in found.packages if name.startswith("jax-cuda"))
         pins += [f"{name}=={tested['jaxlib']}" for name in plugins]
     if pins:
-        advice.append(f"To move to them: pip install {' '.join(pins)}")
+        advice.append(f"To move to them: {found.install} {' '.join(pins)}")
     if others := [name for name in found.unfit if not pins or name not in tested]:
-        advice.append(f"Upgrade or reinstall the rest: pip install --upgrade {' '.join(others)}")
+        advice.append(
+            f"Upgrade or reinstall the rest: {found.install} --upgrade {' '.join(others)}"
+        )
     return advice
+
+
+def why_no_jax(found: Findings) -> str:
+    if "No module named" in str(found.jax) and "jax" not in found.packages:
+        return (
+            f"This Python has no JAX. Choose another with --python, or add it: {found.install} jax"
+        )
+    chosen = found.variables.get("JAX_PLATFORMS")
+    if chosen and re.search("backend|JAX_PLATFORMS", str(found.jax), re.IGNORECASE):
+        return f"JAX_PLATFORMS asks for {chosen}. Unset it to let JAX use what it finds."
+    pin = f"=={found.packages['jax']}" if "jax" in found.packages else ""
+    return (
+        f"Install the jaxlib and NumPy that this JAX needs: {found.install} jax{pin}\n"
+        "If that changes nothing, add --force-reinstall."
+    )
+
+
+def about_age(found: Findings) -> list[str]:
+    need = "`jaxtutor audit` needs JAX {}.{} or later".format(*OLDEST_JAX)
+    if _release(found.python_version) < OLDEST_PYTHON:
+        python = "Python {}.{} or later".format(*OLDEST_PYTHON)
+        return [f"Python {found.python_version} is old: {need}, and that needs {python}."]
+    if "jax" in found.packages and _release(found.packages["jax"]) < OLDEST_JAX:
+        return [f"JAX {found.packages['jax']} is old: {need}."]
+    return []
+
+
+def _release(version: str) -> tuple[int, ...]:
+    return tuple(map(int, re.findall(r"\d+", version)[:2]))
 
 
 def advise(found: Findings) -> list[str]:
     """List what the reader should do. An empty list means that all is well."""
+    advice = about_age(found)
     if isinstance(found.jax, str):
-        if chosen := found.variables.get("JAX_PLATFORMS"):
-            return [f"JAX_PLATFORMS asks for {chosen}. Unset it to let JAX use what it finds."]
-        return ["Install a matching pair: pip install --upgrade --force-reinstall jax jaxlib"]
-    advice = []
+        return [why_no_jax(found), *advice]
     if found.cards and found.jax.backend == "cpu":
-        advice = [f"There is an NVIDIA card, but JAX is using only the CPU. {why_no_gpu(found)}"]
+        advice += [f"There is an NVIDIA card, but JAX is using only the CPU. {why_no_gpu(found)}"]
     return advice + about_libraries(found) if found.unfit else advice
 
 
 def report(found: Findings) -> str:
-    rows = {"Python": f"{platform.python_version()} on {found.system} {platform.machine()}"}
-    rows |= {name: found.packages.get(name, "not installed") for name in REPORTED}
+    rows = {"Python": f"{found.python_version} on {found.system} {found.machine}"}
+    rows["interpreter"] = str(found.python)
+    expected = REPORTED + FOR_THE_BOOK if "jaxtutor" in found.packages else REPORTED
+    rows |= {name: found.packages.get(name, "not installed") for name in expected}
     rows |= {name: found.packages[name] for name in MODULES if name in found.packages}
     rows["devices"] = str(found.jax)
     rows["NVIDIA cards"] = ", ".join(name for name, _ in found.cards) or "none found"

@@ -3,12 +3,11 @@
 import json
 import os
 import platform
-import subprocess
-import sys
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from jaxtutor.interpreter import OWN_PYTHON, ask_python
 from jaxtutor.problem import Problem
 
 PROBE = """
@@ -47,12 +46,11 @@ def core_count() -> int:
 
 
 @cache
-def probe_environment() -> Environment:
+def probe_environment(python: Path = OWN_PYTHON) -> Environment:
     """Ask JAX in a process of its own, so that this one does not hold on to a GPU's memory."""
-    probe = subprocess.run([sys.executable, "-c", PROBE], capture_output=True, text=True)
-    if probe.returncode:
-        errors = [line for line in probe.stderr.splitlines() if "Error" in line]
-        raise Problem(f"JAX does not start: {errors[-1] if errors else 'its process crashed'}")
-    jax, jaxlib, backend, kind, count = json.loads(probe.stdout.splitlines()[-1])
+    try:
+        jax, jaxlib, backend, kind, count = json.loads(ask_python(python, PROBE))
+    except Problem as problem:
+        raise Problem(f"JAX does not start: {problem}") from problem
     hardware = f"{cpu_name()}, {core_count()} cores" if backend == "cpu" else f"{count} × {kind}"
     return Environment(jax, jaxlib, backend, hardware)

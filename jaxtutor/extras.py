@@ -1,5 +1,6 @@
 """The optional packages that some chapters need, and the command that adds each group."""
 
+import sys
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -26,5 +27,7 @@ def command_to_add(modules: Iterable[str], folder: Path) -> str | None:
         if set(modules) <= brought:
             if (folder / "Makefile").is_file():
                 return f"make {extra}"
+            if Path(sys.prefix, "uv-receipt.toml").is_file():  # No pip belongs to a uv tool.
+                return f'uv tool install ".[{extra}]" (in a clone of the repository)'
             return f'pip install -c requirements.txt "jaxtutor[{extra}]"'
     return None

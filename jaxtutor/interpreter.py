@@ -12,7 +12,8 @@ HELP = (
     "An interpreter, or an environment's folder. "
     "Default: the active virtual or conda environment, or else this command's own."
 )
-PATIENCE = 60  # Seconds, for an interpreter to start.
+OWN_PYTHON = Path(sys.executable)
+PATIENCE = 300  # Seconds. A first import from a cluster's file system can take minutes.
 
 
 def choose_python(given: str | None) -> Path:
@@ -20,8 +21,8 @@ def choose_python(given: str | None) -> Path:
 
     Links are not followed, because a virtual environment's Python is a link that leads out of it.
     """
-    python = (_active() or Path(sys.executable)) if given is None else _named(given)
-    if python != Path(sys.executable):
+    python = (_active() or OWN_PYTHON) if given is None else _named(given)
+    if python != OWN_PYTHON:
         _try(python)
     return python
 
@@ -39,6 +40,30 @@ def environment_for(python: Path) -> dict[str, str]:
                 path = os.pathsep.join([str(python.parent), *os.get_exec_path()])
                 return variables | {name: str(root), "PATH": path}
     return variables
+
+
+def ask_python(python: Path, code: str) -> str:
+    """Run `code` there, and return the last line that it prints. A `Problem` holds its error."""
+    # A file such as flax.py in the current folder is not the installed library.
+    code = f"import sys; sys.path[:] = filter(None, sys.path)\n{code}"
+    flags = "-c" if python == OWN_PYTHON else "-Bc"  # In any other, write not even bytecode.
+    try:
+        done = subprocess.run(
+            [python, flags, code],
+            env=environment_for(python),
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=PATIENCE,
+        )
+    except subprocess.TimeoutExpired as error:
+        raise Problem(f"no answer in {PATIENCE} seconds") from error
+    if done.returncode:
+        lines = done.stderr.strip().splitlines()
+        errors = [line for line in lines if "Error" in line and not line.startswith(" ")]
+        raise Problem((errors or lines or ["its process crashed"])[-1])
+    return done.stdout.strip().rpartition("\n")[2]
 
 
 def _inside(folder: Path) -> Path | None:
@@ -78,18 +103,10 @@ def _try(python: Path) -> None:
     if python.suffix in (".py", ".ipynb"):  # Trying it could start the user's program.
         raise Problem(f"{python} is a program, not a Python. --python needs an interpreter.")
     try:
-        done = subprocess.run(
-            [python, "-S", "-c", "print('Py' + 'thon')"],
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            errors="replace",
-            timeout=PATIENCE,
-        )
+        answer = ask_python(python, "print('Py' + 'thon')")
     except OSError as error:
         raise Problem(f"{python} is not a Python that can be run: {error.strerror}") from error
-    except subprocess.TimeoutExpired as error:
-        raise Problem(f"{python} did not answer as a Python in {PATIENCE} seconds") from error
-    if done.returncode or "Python" not in done.stdout.splitlines():
-        said = done.stderr.strip().partition("\n")[0][:200]
-        raise Problem(f"{python} is not a Python that works" + (f": {said}" if said else ""))
+    except Problem as problem:
+        raise Problem(f"{python} is not a Python that works: {problem}") from problem
+    if answer != "Python":
+        raise Problem(f"{python} is not a Python")

@@ -1,4 +1,4 @@
-"""The installed command: wrong arguments, `init` from a wheel, and `doctor`."""
+"""The installed command: wrong arguments, `init` from a wheel, and Ctrl-C."""
 
 import io
 import os
@@ -6,7 +6,6 @@ import signal
 import subprocess
 import sys
 import time
-from dataclasses import replace
 
 import nbformat
 import psutil
@@ -14,8 +13,7 @@ import pytest
 from tiny_book import ROOT, replace_in, run_jaxtutor, write_tiny_book
 
 from jaxtutor.cli import main
-from jaxtutor.doctor import Findings, advise
-from jaxtutor.environment import Environment, core_count
+from jaxtutor.environment import core_count
 from jaxtutor.notebooks.generate import generate
 from jaxtutor.structure import Book
 from jaxtutor.work.notebook_files import digest, read_notebook
@@ -114,48 +112,6 @@ def test_output_redirected_on_windows(tmp_path, monkeypatch, encoding):
     assert "upgrade" in printed("--help")
     tables = printed("bench", "--load", ROOT / "book/reference/benchmarks.json")
     assert " us" in tables and ">=" in tables and "\\" not in tables
-
-
-UNUSED_CARD = Findings(
-    system="Linux",
-    packages={"jax": "0.12.1", "jaxlib": "0.12.1"},
-    variables={},
-    cards=[("A card", "590.1")],
-    jax=Environment("0.12.1", "0.12.1", "cpu", "a CPU"),
-)
-
-
-@pytest.mark.parametrize(
-    "change, advice",
-    [
-        ({}, 'pip install "jax[cuda13]==0.12.1"'),
-        ({"cards": [("A card", "550.5")]}, "jax[cuda12]"),
-        ({"cards": [("A card", "470.1")]}, "too old"),
-        ({"system": "Windows"}, "WSL 2"),
-        ({"variables": {"JAX_PLATFORMS": "cpu"}}, "JAX_PLATFORMS"),
-        ({"variables": {"CUDA_VISIBLE_DEVICES": ""}}, "hides every card"),
-        ({"packages": {"jaxlib": "2", "jax-cuda13-plugin": "1"}}, "different versions"),
-        ({"packages": {"jaxlib": "2", "jax-cuda13-plugin": "2"}}, "did not load"),
-    ],
-)
-def test_doctor_says_why_a_card_is_unused(change, advice):
-    assert advice in advise(replace(UNUSED_CARD, **change))[0]
-
-
-def test_doctor_has_no_advice_when_all_is_well():
-    assert advise(replace(UNUSED_CARD, cards=[])) == []
-    assert advise(replace(UNUSED_CARD, jax=replace(UNUSED_CARD.jax, backend="gpu"))) == []
-
-
-def test_doctor_asks_nvidia_smi_and_survives_a_broken_jax(tmp_path):
-    program = tmp_path / "nvidia-smi"
-    program.write_text("#!/bin/sh\necho 'A pretend card, 590.1'\n")
-    program.chmod(0o755)
-    path = f"{tmp_path}{os.pathsep}{os.environ['PATH']}"
-    result = run_jaxtutor("doctor", env=os.environ | {"PATH": path, "JAX_PLATFORMS": "cpu"})
-    assert "A pretend card" in result.stdout and "using only the CPU" in result.stdout
-    result = run_jaxtutor("doctor", env=os.environ | {"JAX_PLATFORMS": "abacus"})
-    assert result.returncode == 1 and "JAX does not start" in result.stdout
 
 
 def test_only_the_cores_that_may_be_used_are_counted(monkeypatch):

@@ -27,6 +27,12 @@ def test_one_command_meets_the_needs_of_each_chapter(tmp_path):
     assert command_to_add(["flax"], tmp_path).endswith('"jaxtutor[libraries]"')
 
 
+def test_a_uv_tool_is_not_told_to_use_pip(tmp_path, monkeypatch):
+    (tmp_path / "uv-receipt.toml").touch()
+    monkeypatch.setattr("sys.prefix", str(tmp_path))
+    assert command_to_add(["flax"], tmp_path).startswith('uv tool install ".[libraries]"')
+
+
 def test_the_extra_holds_every_library():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
     extra = {line.partition(">")[0] for line in project["optional-dependencies"]["libraries"]}
@@ -35,6 +41,10 @@ def test_the_extra_holds_every_library():
 
 def test_the_tested_versions_are_those_for_this_python():
     assert pinned_versions()["jax"] == version("jax")
+
+
+def test_the_tested_versions_follow_the_python_that_is_examined():
+    assert pinned_versions("3.11.7")["jax"] != pinned_versions("3.13.0")["jax"]
 
 
 def test_only_installed_libraries_that_fail_are_reported(tmp_path, monkeypatch):
