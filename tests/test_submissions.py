@@ -16,7 +16,7 @@ import nbformat
 import psutil
 import pytest
 from nbformat.v4 import new_code_cell, new_notebook
-from tiny_book import BOOK, ROOT, run_jaxtutor
+from tiny_book import BOOK, ROOT, replace_in, run_jaxtutor
 
 from jaxtutor.cli.app import run_app
 from jaxtutor.submissions.finding import Student
@@ -126,7 +126,7 @@ def test_a_hang_a_crash_or_a_question_costs_no_other_mark(tmp_path, capsys):
         # In place of the imports, which the book's version of the cell then supplies.
         **{"import": "import os\nos._exit(1)\nkept = 0"},
         total_without_first=f"never = {spin}",
-        set_first=f"me = input()\nprint(me)\nfrom google.colab import drive\n{SET_FIRST}",
+        set_first=f"%%time\nme = input()\nprint(me)\nfrom google.colab import drive\n{SET_FIRST}",
         group_means="def group_means(v, g, c):\n    os.abort()\ncheck('group_means', group_means)",
         look_up=f"{LOOK_UP}\nkept + 1",
         occupancy="def occupancy(starts, stops, length):\n    return input()",
@@ -305,6 +305,19 @@ def test_a_notebook_as_it_was_handed_out_is_not_run(monkeypatch):
     monkeypatch.delattr("jaxtutor.submissions.run.run_cells")
     marks = mark_notebook(BOOK.chapter("02_arrays").notebook, 180)
     assert statuses(marks.exercises) == dict.fromkeys(ARRAYS, "not_attempted")
+
+
+def test_a_cell_of_an_unknown_type_is_not_silently_passed_over(tmp_path):
+    replace_in(path := save(tmp_path / "a.ipynb", SOLVED), '"code"', '"Code"')
+    assert "of the type 'Code'" in str(read_work(Work(path, path)))
+
+
+def test_a_statement_that_fills_the_memory_is_left_out(tmp_path, monkeypatch):
+    monkeypatch.setattr("jaxtutor.submissions.process.MEMORY", 6e8)
+    monkeypatch.setattr("jaxtutor.submissions.process.free_memory", lambda: 0)
+    greedy = "import time\nfor big in [b'x' * 600_000_000]: time.sleep(600)"
+    marks = mark_notebook(save(tmp_path / "a.ipynb", greedy, SET_FIRST), 180)
+    assert (marks.passed, marks.problems) == (1, ["ran out of memory in code cell 1, line 2"])
 
 
 def test_other_encodings_read_the_same(tmp_path):

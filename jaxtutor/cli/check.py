@@ -51,11 +51,13 @@ def check(
         with stop_request() as stop:
             report.begin(students, [doubt for s in students for doubt in s.doubts(chapters)])
             done = {}
-            for work, marks in mark_all(works, timeout, jobs or notebooks_at_once(), stop):
-                done[work] = marks
-                report.notebook(marks)
-            results = {work: done.get(work) or unreached(work, works[work]) for work in works}
-            report.end(class_rows(students, results), list(results.values()))
+            try:
+                for work, marks in mark_all(works, timeout, jobs or notebooks_at_once(), stop):
+                    done[work] = marks
+                    report.notebook(marks)
+            finally:  # Whatever ends the run, the rows that are done are kept.
+                results = {work: done.get(work) or unreached(work, works[work]) for work in works}
+                report.end(class_rows(students, results), list(results.values()))
     if stop.status:
         raise typer.Exit(stop.status)
     if statuses := {marks.status for marks in results.values()} - {"finished"}:

@@ -207,8 +207,8 @@ def read_paths(paths: list[Path]) -> list[Folder]:
         else:
             home = path.parent.resolve()
             folder = folders.setdefault(home / "*", Folder(path.parent, home.name))
-            if paths[1:] and exported_owner(path.name) and path.suffix == ".txt":
-                folder.others.append(path)  # Blackboard's receipt.
+            if paths[1:] and exported_owner(path.name):
+                folder.add(path, path)  # An export has receipts and reports too.
             else:
                 folder.works.append(Work(path, path))
     return list(folders.values())

@@ -28,6 +28,7 @@ from jaxtutor.exercises import all_exercises
 from jaxtutor.grading.verdict import Verdict
 
 INSTALL = re.compile(r"\b(pip3?|conda|mamba|apt|apt-get)\b.*\b(install|uninstall|upgrade)\b")
+WRAPPER = re.compile(r"\A\s*%%(time|capture) *$", re.MULTILINE)  # It makes a cell one statement.
 SLOW_START = re.compile(r"\b(_set_up|install_if_missing)\(")
 
 
@@ -145,7 +146,7 @@ class Recorder:
         self.step(f"{cell['label']}: reading", cell["label"])
         if f"{cell['label']}: reading" in self.left_out:
             return
-        if error := self.shell.run_cell(cell["source"]).error_before_exec:
+        if error := self.shell.run_cell(WRAPPER.sub("#", cell["source"])).error_before_exec:
             self.log_error(error, [])
         if self.gaps > gaps and cell["original"]:  # It supplies what the edit did not get to.
             own = {k: v for k, v in self.shell.user_ns.items() if before.get(k, before) is not v}

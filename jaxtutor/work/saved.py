@@ -73,6 +73,8 @@ def read_saved(path: Path, name: str = "") -> SavedNotebook:
         orphans = ["".join(text) for _, id, text in cells if id.startswith("earlier-edit-")]
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         raise Problem(f"not a Jupyter notebook, or cut short ({error})") from error
+    if odd := [kind for kind, _, _ in cells if kind not in ("code", "markdown", "raw")]:
+        raise Problem(f"not a valid notebook: it has a cell of the type {odd[0]!r}")
     label = None
     with suppress(KeyError, TypeError):
         label = stored["metadata"]["jaxtutor"]["chapter"]
