@@ -145,7 +145,7 @@ def run_cells(
         log, orders, errors, home = (Path(scratch, n) for n in ("log", "orders", "errors", "work"))
         log.touch()
         home.mkdir()
-        given = {"log": str(log), "names": names, "left_out": left_out}
+        given = {"log": str(log), "names": names, "left_out": left_out, "command": os.getpid()}
         orders.write_text(json.dumps(given | {"cells": list(map(asdict, cells))}))
         places = dict.fromkeys(("HOME", "USERPROFILE", "TMPDIR", "TEMP", "TMP"), str(home))
         package = Path(jaxtutor.__file__).parents[1]  # It may not be installed.

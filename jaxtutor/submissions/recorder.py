@@ -192,17 +192,18 @@ class Recorder:
         self.write("finished")
 
 
-def end_with_parent() -> None:
+def end_with(command: int) -> None:
     """Do not spin for ever if the command is killed."""
-    parent = psutil.Process().parent()
-    while parent is not None and parent.is_running() and parent.status() != psutil.STATUS_ZOMBIE:
-        time.sleep(1)
+    with suppress(psutil.NoSuchProcess):
+        process = psutil.Process(command)
+        while process.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(1)
     os._exit(1)
 
 
 def main(orders: str) -> None:
-    threading.Thread(target=end_with_parent, daemon=True).start()
     given = json.loads(Path(orders).read_bytes())
+    threading.Thread(target=end_with, args=[given["command"]], daemon=True).start()
     # Otherwise a compiled loop that never ends would hang some later step, and not its own.
     jax.config.update("jax_cpu_enable_async_dispatch", False)
     all_exercises()  # Loading them is not the reader's time.

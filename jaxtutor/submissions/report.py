@@ -43,6 +43,8 @@ class Report:
     def notebook(self, marks: Marks) -> None:
         self.done += 1
         lines = [f"{marks.chapter}: {marks.passed} of {marks.total} passed"] if marks.total else []
+        if waiting := sum(exercise["status"] == "not_graded" for exercise in marks.exercises):
+            lines[0] += f", and {waiting} not graded"
         lines += [f"  {e['message']}".splitlines()[0] for e in marks.exercises]
         lines = lines + marks.problems or ["no exercises in it, so it was not run"]
         self.say(f"[{self.done}/{self.count}] {marks.path}", *(f"  {line}" for line in lines))
