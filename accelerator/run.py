@@ -192,7 +192,7 @@ def versions() -> dict[str, str]:
 
 def summary(name: str, result: Record) -> str:
     if result["status"] == "not run":
-        return f"{name}: not run, as it {result['reason']}"
+        return f"{name}: not run ({result['reason']})"
     lines = [
         f"{name}: {result['status']} in {result['seconds']:.0f} s (cells: {result['cells']}, "
         f"solutions: {result['solutions']}, other outputs: {len(result['differences'])})"
@@ -235,7 +235,8 @@ def main() -> int:
     if backend == "cpu":
         print("JAX found no accelerator, so this run shows nothing about one.", flush=True)
 
-    results = {name: {"status": "not run", "reason": "was stopped"} for name in options.notebooks}
+    waiting = {"status": "not run", "reason": "the run was stopped"}
+    results = dict.fromkeys(sorted(options.notebooks), waiting)
 
     def save() -> None:
         report = {"format": 1, "date": f"{now:%Y-%m-%d}", "note": options.note}

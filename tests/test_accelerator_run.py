@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -92,7 +93,7 @@ def test_a_real_notebook_passes_with_no_jupyter_and_no_jaxtutor(book):
 def test_each_failure_is_reported_and_the_run_goes_on(book):
     printed, status, report = make(book, "faulty crashes lacks")
     assert status != 0 and "0 passed, 2 failed, 1 not run" in printed, printed
-    faulty, crashes, lacks = report["notebooks"].values()
+    crashes, faulty, lacks = report["notebooks"].values()
     assert faulty["failures"] == {
         "cell 2, `1 / 0`": ["ZeroDivisionError: division by zero"],
         "cell 3, `print('agrees:', 1 > 2)`": [
@@ -126,3 +127,38 @@ def test_a_notebook_that_hangs_is_stopped(book):
 def test_bad_arguments_are_refused_before_anything_runs(book, chapters, flags, message):
     printed, status, report = make(book, chapters, flags)
     assert status != 0 and message in printed and not report
+
+
+def untrue(readme, reports):
+    """List what the README's table leaves out of these reports, or claims without one."""
+    rows = re.findall(r"(?m)^\|.* notebooks pass.*", readme)
+    faults = []
+    for report in reports:
+        where = f"{report['machine']['device']}, JAX {report['versions']['jax']}"
+        results = report["notebooks"]
+        passed = [result for result in results.values() if result["status"] == "passed"]
+        solutions = sum(result["solutions"] for result in passed)
+        facts = [
+            where,
+            f" {len(passed)} of {len(results)} notebooks pass, with {solutions} solutions",
+        ]
+        facts += [name for name, result in results.items() if result["status"] != "passed"]
+        row = next((row for row in rows if where in row), "")
+        faults += [f"the row must say: {fact}" for fact in facts if fact not in row]
+        rows = [other for other in rows if other != row]
+    return faults + [f"no report supports: {row}" for row in rows]
+
+
+def test_the_readme_says_what_the_saved_reports_do():
+    saved = [json.loads(path.read_bytes()) for path in ROOT.glob("accelerator/reports/*.json")]
+    assert untrue((ROOT / "README.md").read_text(encoding="utf-8"), saved) == []
+
+
+def test_a_row_that_claims_too_much_is_caught():
+    results = {"01_a": {"status": "passed", "solutions": 5}, "02_b": {"status": "failed"}}
+    report = {"machine": {"device": "T4"}, "versions": {"jax": "1.0"}, "notebooks": results}
+    row = "| One T4, JAX 1.0 | 1 of 2 notebooks pass, with 5 solutions. 02_b fails. |"
+    assert untrue(row, [report]) == []
+    assert untrue(row, []) and untrue("", [report])
+    for true, false in [("1 of", "2 of"), ("T4", "A100"), ("5 s", "50 s"), ("02_b fails", "")]:
+        assert untrue(row.replace(true, false), [report])
