@@ -9,7 +9,8 @@ from served import serving
 
 @pytest.fixture(scope="module")
 def browser_options():
-    return {"ignore_default_args": ["--disable-back-forward-cache"]}  # As readers have it.
+    """Readers have the back/forward cache, which Playwright and the headless shell turn off."""
+    return {"ignore_default_args": ["--disable-back-forward-cache"], "args": ["--enable-bfcache"]}
 
 
 @pytest.fixture(scope="session")
