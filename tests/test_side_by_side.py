@@ -11,7 +11,7 @@ from nbformat.v4 import new_code_cell, new_notebook
 
 from jaxtutor import progress
 from jaxtutor.environment import Environment
-from jaxtutor.notebooks import execute, turns
+from jaxtutor.notebooks import cell_scheduler, execute
 from jaxtutor.problem import Problem
 from jaxtutor.structure import Chapter
 
@@ -73,16 +73,16 @@ def test_one_failure_stops_the_other_chapter_and_is_the_one_reported(tmp_path, m
     ],
 )
 def test_a_cell_that_reads_the_clock_counts_as_timed(source, tags, alone):
-    assert turns.measures_time(new_code_cell(source, metadata={"tags": tags})) == alone
+    assert cell_scheduler.measures_time(new_code_cell(source, metadata={"tags": tags})) == alone
 
 
 def test_how_many_run_at_once(monkeypatch):
     cpu = Environment("1", "1", "cpu", "a CPU")
-    monkeypatch.setattr(turns, "core_count", lambda: 3)
+    monkeypatch.setattr(cell_scheduler, "core_count", lambda: 3)
     for here, memory, count in [(cpu, 1, 3), (cpu, 1e18, 1), (replace(cpu, backend="gpu"), 1, 1)]:
-        monkeypatch.setattr(turns, "probe_environment", lambda here=here: here)
-        monkeypatch.setattr(turns, "CHAPTER_MEMORY", memory)
-        assert turns.chapters_at_once() == count
+        monkeypatch.setattr(cell_scheduler, "probe_environment", lambda here=here: here)
+        monkeypatch.setattr(cell_scheduler, "CHAPTER_MEMORY", memory)
+        assert cell_scheduler.chapters_at_once() == count
 
 
 def test_progress_says_how_long_is_left():

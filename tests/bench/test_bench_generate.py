@@ -17,8 +17,6 @@ from jaxtutor.gpt2 import files as gpt2_files
 from jaxtutor.gpt2 import model as gpt2
 from jaxtutor.grading.programs import count_compiles
 
-pytestmark = pytest.mark.extras
-
 WIDTH, VOCABULARY, CONTEXT, STEPS = 128, 50, 48, 6
 CONFIG = {"model_type": "gpt2", "n_embd": WIDTH, "n_head": 2}
 
@@ -148,16 +146,19 @@ def test_a_named_folder_is_used_and_checked(folder):
         gpt2_files.find_model(folder)
 
 
+@pytest.mark.extras
 def test_a_failed_download_says_what_to_do(hub):
     with pytest.raises(ConnectionError, match="Could not download distilbert/.*name a folder"):
         gpt2_files.find_model()
 
 
+@pytest.mark.extras
 def test_a_cached_model_needs_no_download(hub, folder, monkeypatch):
     monkeypatch.setattr(hub, "try_to_load_from_cache", lambda _, name: str(folder / name))
     assert gpt2_files.find_model() == folder
 
 
+@pytest.mark.extras
 def test_a_failed_download_loses_no_other_result(hub, monkeypatch, capsys):
     need("torch"), need("transformers")
     monkeypatch.setattr(
@@ -174,6 +175,7 @@ def test_a_failed_download_loses_no_other_result(hub, monkeypatch, capsys):
     assert "Could not download" in reason and FOLDER_VARIABLE in reason
 
 
+@pytest.mark.extras
 def test_the_workload_on_the_real_model():
     """20_language_model holds the full comparison, of all logits and of 64 tokens."""
     need("torch"), need("transformers")
