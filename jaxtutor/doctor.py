@@ -15,11 +15,12 @@ from pathlib import Path
 from jaxtutor.environment import Environment, probe_environment
 from jaxtutor.interpreter import OWN_PYTHON, ask_python
 from jaxtutor.libraries import MODULES, import_failures, tested_versions
+from jaxtutor.probe.session import OLDEST, is_supported
 from jaxtutor.problem import Problem
 
 REPORTED = ["jax", "jaxlib", "numpy"]
 FOR_THE_BOOK = ["jaxtutor", "jupyter-book", "torch", "transformers", "numba"]
-OLDEST_PYTHON, OLDEST_JAX = (3, 11), (0, 9)  # That the auditor works with.
+OLDEST_PYTHON = (3, 11)  # That the auditor works with.
 # This runs in the Python that is examined, however old that is.
 SURVEY = """
 import json, platform, sys
@@ -159,11 +160,11 @@ def why_no_jax(found: Findings) -> str:
 
 
 def about_age(found: Findings) -> list[str]:
-    need = "`jaxtutor audit` needs JAX {}.{} or later".format(*OLDEST_JAX)
+    need = f"`jaxtutor audit` needs JAX {OLDEST} or later"
     if _release(found.python_version) < OLDEST_PYTHON:
         python = "Python {}.{} or later".format(*OLDEST_PYTHON)
         return [f"Python {found.python_version} is old: {need}, and that needs {python}."]
-    if "jax" in found.packages and _release(found.packages["jax"]) < OLDEST_JAX:
+    if "jax" in found.packages and not is_supported(found.packages["jax"]):
         return [f"JAX {found.packages['jax']} is old: {need}."]
     return []
 

@@ -1,1 +1,1 @@
-"""`jaxtutor audit` and `%%audit`: watch a running program for silent faults. See docs/audit.md."""
+"""The auditor's command: start a program with the probe in it, and write the report."""

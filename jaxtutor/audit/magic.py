@@ -21,7 +21,7 @@ def unload(shell: Any) -> None:
 def _audit(shell: Any, line: str, cell: str) -> Any:
     from IPython.core.error import UsageError
 
-    from jaxtutor.audit.session import Session
+    from jaxtutor.audit.here import watching
 
     if line.partition("#")[0].strip():
         raise UsageError("%%audit takes no options. Put the code on the lines below it.")
@@ -33,14 +33,11 @@ def _audit(shell: Any, line: str, cell: str) -> Any:
     shown = ast.Expression(ast.Constant(None))
     if isinstance(last, ast.Expr) and not cell.rstrip().endswith(";"):
         shown, tree.body = ast.Expression(last.value), tree.body[:-1]
-    session = Session()
-    session.report.names[file] = "cell"
+    report = None
     try:
-        with session.watching(shell.user_ns):
+        with watching(shell.user_ns) as report:
+            report.names[file] = "cell"
             exec(compile(tree, file, "exec"), shell.user_ns)
             return eval(compile(ast.fix_missing_locations(shown), file, "eval"), shell.user_ns)
-    except BaseException as error:
-        session.report.ending = "stopped" if isinstance(error, KeyboardInterrupt) else "failed"
-        raise
     finally:
-        print(session.report)
+        print(report)

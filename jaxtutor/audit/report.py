@@ -1,133 +1,181 @@
-"""The findings of one run, as text and as JSON."""
+"""The findings of one run, from all of its processes, as text and as JSON."""
 
-import linecache
 import os
-import re
 import textwrap
-import time
+from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Any
 
-from jaxtutor.audit import source
-from jaxtutor.audit.places import Site, is_cell
+from jaxtutor.audit.notebook import Skipped
 from jaxtutor.errors.catalogue import entries
+from jaxtutor.probe.owners import LIBRARIES
+from jaxtutor.probe.places import is_cell
+from jaxtutor.probe.record import ANYTHING
 
 FORMAT = 1
-ACCEPT = re.compile(r"#.*\baudit: *(?:ok|ignore)\b(?:\[(?P<ids>[^]]*)\])?")
-NO_JAX = "The program ran no JAX computation in this process, so there was nothing to check."
-
-
-@dataclass
-class Finding:
-    id: str  # Its entry in the error catalogue.
-    rank: int  # The lowest is the worst.
-    site: Site
-    line: int
-    evidence: str
-    callers: tuple[Site, ...]
-
-    @property
-    def is_accepted(self) -> bool:
-        """Whether a comment on its line, or elsewhere in its statement, says that it is meant."""
-        node = source.statement(source.node_at(self.site))
-        simple = not hasattr(node, "body") and self.line == self.site.line
-        others = range(source.start(node)[0], source.end(node)[0] + 1) if simple else ()
-        comments = (
-            ACCEPT.search(linecache.getline(self.site.file, n)) for n in (self.line, *others)
-        )
-        return any(
-            found and (not found["ids"] or self.id in re.split(r"[,\s]+", found["ids"]))
-            for found in comments
-        )
+NO_JAX = "The program ran no JAX computation, so there was nothing to check."
+PLACES = 5  # Named for each thing that was not checked.
+Data = dict[str, Any]
 
 
 @dataclass
 class Report:
-    found: dict[Any, Finding] = field(default_factory=dict)  # Under whatever identifies the fault.
-    checked: list[str] = field(default_factory=list)
-    gaps: dict[str, str] = field(default_factory=dict)  # What could not be checked, and why.
-    names: dict[str, str] = field(default_factory=dict)  # Better names for files, such as "cell".
+    records: list[Data]  # From the probe: one for each process.
+    python: str
+    python_version: str
+    jax: str = ""  # As installed there. A process that has imported it knows better.
     ending: str = "finished"  # Or "stopped", or "failed".
-    calls: int = 0
-    inspected: int = 0
-    other_threads: bool = False
-    compiling: float = 0.0
-    auditing: float = 0.0
-    began: float = field(default_factory=time.monotonic)
+    skipped: list[Skipped] = field(default_factory=list)  # Lines of a notebook.
+    left_running: bool = False
+    names: dict[str, str] = field(default_factory=dict)  # Better names for files, such as "cell".
     folder: str = field(default_factory=os.getcwd)
 
-    @property
-    def findings(self) -> list[Finding]:
+    def _all(self, key: str) -> list[Any]:
+        return [item for record in self.records for item in record.get(key, ())]
+
+    def _total(self, key: str) -> int:
+        return sum(record.get(key, 0) for record in self.records)
+
+    def _unique(self) -> list[Data]:
         """Worst first, with at most one of a kind on each line."""
-        unique = {(f.rank, f.site.file, f.line): f for f in reversed(self.found.values())}
-        return [unique[key] for key in sorted(unique) if not unique[key].is_accepted]
+        found = self._all("findings")
+        exact = {f["rank"] for f in found if not f["vague"]}  # Another process saw where it began.
+        found = [f for f in found if not (f["vague"] and f["rank"] in exact)]
+        unique = {(f["rank"], f["file"], f.get("cell", 0), f["line"]): f for f in reversed(found)}
+        return [unique[key] for key in sorted(unique)]
+
+    @property
+    def findings(self) -> list[Data]:
+        return [self._record(finding) for finding in self._unique() if not finding["accepted"]]
+
+    @property
+    def gaps(self) -> dict[tuple[str, str], list[Data]]:
+        """What could not be checked and why, with the lines at which that is so."""
+        gaps: dict[tuple[str, str], list[Data]] = defaultdict(list)
+        for subject, why, place in self._all("gaps"):
+            gaps[subject, why] += filter(None, [place])
+        if code := [skip.place for skip in self.skipped if skip.is_code]:
+            gaps[ANYTHING, "magics and shell commands that start programs are not run"] = code
+        if self._all("libraries") and not self._total("readers_calls"):
+            gaps[ANYTHING, "only libraries called JAX, and no code of your own"] = []
+        if self.left_running:
+            gaps["a child process", "it was still running after the program had ended"] = []
+        return dict(sorted(gaps.items()))
+
+    @property
+    def is_complete(self) -> bool:
+        return bool(self._total("calls")) and not self.gaps
+
+    @property
+    def checked(self) -> list[str]:
+        """The checks that ran on all of the code."""
+        subjects, lacking = dict.fromkeys(self._all("subjects")), {what for what, _ in self.gaps}
+        whole = self._total("calls") and lacking <= subjects.keys()
+        return [subject for subject in subjects if whole and subject not in lacking]
 
     def _not_checked(self) -> list[str]:
-        gaps = [f"{what}: {why}" for what, why in self.gaps.items()]
-        if self.inspected < self.calls:
-            share = f"{self.calls - self.inspected:,} of the {self.calls:,} calls"
-            gaps.append(f"the values in {share}, to keep the run fast")
+        lines = [f"{what}{self._at(places)}: {why}" for (what, why), places in self.gaps.items()]
+        calls, inspected = self._total("calls"), self._total("inspected")
+        if not (calls or lines):
+            return [NO_JAX]
+        if others := [skip.place for skip in self.skipped if not skip.is_code]:
+            lines.append(f"the shell commands and magics{self._at(others)}, which were not run")
+        for name in sorted(set(self._all("libraries"))):
+            places = (record.get("libraries", {}).get(name) for record in self.records)
+            hint = f" (if it is yours, add --package {name})" * (name not in LIBRARIES)
+            called = self._at([*filter(None, places)])
+            lines.append(f"the code inside {name}{called and ', called'}{called}{hint}")
+        if inspected < calls:
+            share = f"{calls - inspected:,} of the {calls:,} calls"
+            lines.append(f"the values in {share}, as the late calls of a loop are sampled")
         if self.ending != "finished":
-            gaps.append(f"all that would have come after the program {self.ending}")
-        return gaps + ["JAX calls from other threads"] * self.other_threads
+            lines.append(f"all that would have come after the program {self.ending}")
+        return lines
 
-    def _record(self, finding: Finding) -> dict[str, Any]:
-        entry, file = entries()[finding.id], finding.site.file
+    def _at(self, places: list[Data]) -> str:
+        ordered = sorted(places, key=lambda p: (p["file"], p.get("cell", 0), p["line"]))
+        names = list(dict.fromkeys(map(self._name, ordered)))
+        more = f" and {len(names) - PLACES} more" * (len(names) > PLACES)
+        return f" at {', '.join(names[:PLACES])}{more}" if names else ""
+
+    def _file(self, place: Data) -> str:
+        file = place["file"]
+        return self.names.get(file, "an earlier cell" if is_cell(file) else file)
+
+    def _name(self, place: Data) -> str:
+        file = self._file(place).removeprefix(self.folder + os.sep)
+        cell = f":cell {place['cell']}" if "cell" in place else ""
+        return f"{file}{cell}:{place['line']}"
+
+    def _record(self, finding: Data) -> Data:
+        entry = entries()[finding["id"]]
         return {
             "id": entry.id,
             "title": entry.title,
-            "file": self.names.get(file, "an earlier cell" if is_cell(file) else file),
-            "line": finding.line,
-            "code": linecache.getline(file, finding.line).strip(),
-            "evidence": finding.evidence,
+            "file": self._file(finding),
+            **{key: finding[key] for key in ("cell", "line", "code", "evidence") if key in finding},
             "cause": entry.cause,
             "fix": entry.fix,
             "chapter": entry.lesson.chapter.name,
             "section": entry.lesson.heading,
-            "called_from": [{"file": site.file, "line": site.line} for site in finding.callers],
+            "called_from": finding["called_from"],
         }
 
-    def as_json(self) -> dict[str, Any]:
+    def as_json(self) -> Data:
+        versions = sorted({record["jax"] for record in self.records if record.get("jax")})
         return {
             "format": FORMAT,
-            "findings": [self._record(finding) for finding in self.findings],
-            "accepted": sum(finding.is_accepted for finding in self.found.values()),
+            "findings": self.findings,
+            "accepted": sum(finding["accepted"] for finding in self._unique()),
             "program": self.ending,
-            "calls": self.calls,
-            "checked": self.checked if self.calls else [],
-            "not_checked": self._not_checked() if self.calls or self.gaps else [NO_JAX],
+            "complete": self.is_complete,
+            "python": self.python,
+            "python_version": self.python_version,
+            "jax": " and ".join(versions) or self.jax or None,
+            "processes": sum(bool(record.get("calls")) for record in self.records),
+            "calls": self._total("calls"),
+            "checked": self.checked,
+            "not_checked": self._not_checked(),
         }
 
     def __str__(self) -> str:
-        findings, data = self.findings, self.as_json()
-        if not (self.calls or findings or self.gaps or self.other_threads):
+        data = self.as_json()
+        jax = f"JAX {data['jax']}" if data["jax"] else "no JAX"
+        ran = f"Ran on Python {self.python_version} ({self.python}), with {jax}."
+        if not (data["calls"] or data["findings"] or self.gaps):
             early = f"The program {self.ending} before it ran any JAX computation."
-            return f"jaxtutor audit: {NO_JAX if self.ending == 'finished' else early}"
-        count = f"{len(findings) or 'no'} finding{'s' * (len(findings) != 1)}"
-        until = "" if self.ending == "finished" else f" before the program {self.ending}"
-        accepted = f" ({data['accepted']} accepted by a comment)" * bool(data["accepted"])
-        parts = [f"jaxtutor audit: {count}{until}{accepted}"]
-        parts += [self._describe(number, f) for number, f in enumerate(findings, 1)]
-        closing = [f"Not checked: {'; '.join(gaps)}."] if (gaps := self._not_checked()) else []
+            return f"jaxtutor audit: {NO_JAX if self.ending == 'finished' else early}\n{ran}"
+        findings = data["findings"]
+        heading = f"jaxtutor audit: {len(findings) or 'no'} finding{'s' * (len(findings) != 1)}"
+        heading += "" if self.ending == "finished" else f" before the program {self.ending}"
+        heading += f" ({data['accepted']} accepted by a comment)" * bool(data["accepted"])
+        heading += "" if self.is_complete else ", but the audit is incomplete"
+        closing = [f"Not checked: {text}." for text in data["not_checked"] if text != NO_JAX]
         if findings:
             closing.append("If a finding is what you meant, put `# audit: ok` on its line.")
-        else:
-            subjects = ", ".join(self.checked) or "nothing"
-            closing.insert(0, f"Checked, in {self.calls:,} calls to JAX: {subjects}.")
-            closing.append("Code that did not run in this process, and NumPy's own, was not seen.")
-        return "\n\n".join([*parts, "\n".join(_wrap(text, "", "  ") for text in closing)])
+        elif data["checked"]:
+            calls = f"{data['calls']:,} call{'s' * (data['calls'] != 1)} to JAX"
+            calls += f" from {data['processes']} processes" * (data["processes"] > 1)
+            closing.insert(0, f"Checked, in {calls}: {', '.join(data['checked'])}.")
+            closing.append("Code that did not run, and NumPy's own, was not seen.")
+        ending = "\n".join([*(_wrap(text, "", "  ") for text in closing), ran])
+        return "\n\n".join([heading, *map(self._describe, enumerate(findings, 1)), ending])
 
-    def _describe(self, number: int, finding: Finding) -> str:
-        record, lesson = self._record(finding), entries()[finding.id].lesson
-        file = record["file"].removeprefix(self.folder + os.sep)
-        notes = {"Seen": record["evidence"], "Why": record["cause"], "Fix": record["fix"]}
-        notes["Read"] = f"{lesson} [{finding.id}]"
-        lines = [f"{number}. {file}:{finding.line}: {record['title']}", f"     {record['code']}"]
+    def _describe(self, numbered: tuple[int, Data]) -> str:
+        number, finding = numbered
+        notes = {"Seen": finding["evidence"], "Why": finding["cause"], "Fix": finding["fix"]}
+        notes["Read"] = f"{entries()[finding['id']].lesson} [{finding['id']}]"
+        lines = [f"{number}. {self._name(finding)}: {finding['title']}", f"     {finding['code']}"]
         lines += [_wrap(text, f"   {label + ':':6}", " " * 9) for label, text in notes.items()]
         return "\n".join(lines)
 
 
 def _wrap(text: str, first: str, rest: str) -> str:
     return textwrap.fill(
-        text, 88, initial_indent=first, subsequent_indent=rest, break_on_hyphens=False
+        text,
+        88,
+        initial_indent=first,
+        subsequent_indent=rest,
+        break_long_words=False,
+        break_on_hyphens=False,
     )

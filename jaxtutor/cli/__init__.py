@@ -3,7 +3,6 @@
 import io
 import sys
 
-from jaxtutor.cli import audit
 from jaxtutor.problem import Problem
 
 
@@ -13,8 +12,6 @@ def main() -> None:
         # Redirected on Windows, it has a code page that lacks most of the world's letters.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        if sys.argv[1:2] == ["audit"]:  # The program must be the first to import JAX and NumPy.
-            sys.exit(audit.audit(sys.argv[2:]))
         from jaxtutor.cli.app import run_app
 
         sys.exit(run_app(sys.argv[1:]))

@@ -21,6 +21,7 @@ for command in (
 ):
     app.command()(command)
 app.command(cls=explain.Command)(explain.explain)
+app.command(context_settings=audit.SETTINGS)(audit.audit)
 
 
 def _show_version(asked: bool) -> None:
@@ -38,12 +39,6 @@ def options(
     ] = False,
 ) -> None:
     """Build, read and practise JAX, Hands On."""
-
-
-@app.command("audit", help=audit.SUMMARY)
-def list_audit(arguments: list[str]) -> int:
-    """The same for `audit`."""
-    return audit.audit(arguments)
 
 
 def run_app(arguments: list[str]) -> int | None:

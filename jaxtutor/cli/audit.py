@@ -1,132 +1,105 @@
 """`jaxtutor audit`: run a program, and report its silent faults."""
 
-import argparse
-import contextlib
 import json
-import os
+import math
 import re
+import signal
 import sys
-import threading
-from collections.abc import Callable
-from typing import TYPE_CHECKING, NoReturn, TextIO
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
+import typer
+
+from jaxtutor.interpreter import HELP, choose_python
 from jaxtutor.problem import Problem
 
 if TYPE_CHECKING:
+    from jaxtutor.audit.launch import Outcome
+
+SETTINGS = {"allow_interspersed_args": False}  # All that follows the script is the script's own.
+CLEAN, FINDINGS, MISUSE, FAILED, INCOMPLETE = range(5)
+
+
+def audit(
+    context: typer.Context,
+    command: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="SCRIPT [ARGS]...", help="A script or a notebook, and its arguments."
+        ),
+    ] = None,
+    module: Annotated[bool, typer.Option("-m", help="Run a module, as python -m does.")] = False,
+    python: Annotated[str | None, typer.Option(metavar="PATH", help=HELP)] = None,
+    seconds: Annotated[
+        float | None, typer.Option(metavar="N", help="Press Ctrl-C for you after N seconds.")
+    ] = None,
+    package: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Count this installed package as your own code."),
+    ] = None,
+    as_json: Annotated[
+        bool, typer.Option("--json", help="Print only the report, as JSON.")
+    ] = False,
+) -> None:
+    """Run a JAX program unchanged, and report its silent faults.
+
+    Exit status: 0 for no findings, 1 for findings, 2 if nothing could be run,
+    3 if the program failed, 4 for no findings in an audit that was incomplete.
+    To accept a finding, put `# audit: ok` on its line.
+    """
+    from jaxtutor.audit.launch import Run
+    from jaxtutor.audit.program import prepare
     from jaxtutor.audit.report import Report
 
-SUMMARY = "Run a JAX program unchanged, and report its silent faults."
-CLEAN, FINDINGS, MISUSE, FAILED = 0, 1, 2, 3
-EPILOG = (
-    "Exit status: 0 for a clean run, 1 for findings, 2 if there is no such program, 3 if the "
-    "program failed. To accept a finding, put `# audit: ok` on its line."
-)
-
-
-class _Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        self.exit(MISUSE, f"jaxtutor: {message} (try --help)\n")
-
-
-def _parse(arguments: list[str]) -> argparse.Namespace:
-    usage = "%(prog)s [--json] [--seconds N] (SCRIPT | -m MODULE) [ARGS ...]"
-    parser = _Parser("jaxtutor audit", usage, SUMMARY, EPILOG, allow_abbrev=False)
-    parser.add_argument("--json", action="store_true", help="print only the report, as JSON")
-    parser.add_argument(
-        "--seconds", type=float, metavar="N", help="stop the program after N seconds"
+    if not command:
+        context.fail("give a script to run, or -m and a module")
+    if seconds is not None and not 0 < seconds < math.inf:
+        context.fail("--seconds needs a number above zero")
+    with tempfile.TemporaryDirectory(prefix="jaxtutor-", ignore_cleanup_errors=True) as folder:
+        try:
+            program = prepare(choose_python(python), command, module, Path(folder))
+        except Problem as problem:
+            print(f"jaxtutor: {problem}", file=sys.stderr)
+            raise typer.Exit(MISUSE) from problem
+        program.packages += [name.replace("-", "_") for name in package or ()]
+        outcome = Run(program, Path(folder), seconds).finish(output=2 if as_json else 1)
+    report = Report(
+        outcome.records,
+        str(program.python),
+        program.version,
+        program.jax,
+        outcome.ending,
+        program.skipped,
+        outcome.left_running,
     )
-    parser.add_argument("-m", dest="module", action="store_true", help="run a module, as python -m")
-    what = "the program. All that follows it is the program's own"
-    parser.add_argument("command", nargs=argparse.REMAINDER, metavar="SCRIPT", help=what)
-    options = parser.parse_args(arguments)
-    if options.command[:1] == ["--"]:
-        del options.command[0]
-    if not options.command:
-        parser.error("give a script to run, or -m and a module")
-    if options.seconds is not None and not 0 < options.seconds < threading.TIMEOUT_MAX:
-        parser.error("--seconds needs a number above zero")
-    return options
+    if outcome.ending == "failed":
+        _explain_failure(outcome)
+    data = report.as_json()
+    print(json.dumps(data, indent=2) if as_json else f"\n{report}", flush=True)
+    if as_json and not data["calls"]:
+        print(report, file=sys.stderr)
+    quiet = CLEAN if report.is_complete else INCOMPLETE
+    raise typer.Exit(
+        FAILED if outcome.ending == "failed" else FINDINGS if data["findings"] else quiet
+    )
 
 
-def audit(arguments: list[str]) -> int:
-    """Run the subcommand on the arguments that follow its name, and return the exit status."""
-    options = _parse(arguments)
-
-    from jaxtutor.audit import script
-    from jaxtutor.audit.session import Session
-
-    session, process = Session(), os.getpid()
-    try:
-        prepare = script.prepare_module if options.module else script.prepare_script
-        program = prepare(options.command[0], options.command[1:])
-    except Problem as problem:
-        print(f"jaxtutor: {problem}", file=sys.stderr)
-        return MISUSE
-    # Our own copy of standard output, whatever the program does with its own.
-    output = open(os.dup(1), "w", encoding=sys.stdout.encoding, errors="replace")  # noqa: SIM115
-    if options.json:
-        os.dup2(2, 1)
-    asked_to_stop, reporting = threading.Event(), threading.Lock()
-
-    def give_up() -> None:
-        if reporting.acquire(blocking=False):
-            session.report.ending = "stopped"
-            session.end(wait=False)
-            os._exit(_conclude(session.report, output, options.json))
-
-    if options.seconds:
-        script.interrupt_after(options.seconds, asked_to_stop, give_up)
-    with session.watching({}):
-        error = _attempt(program)
-        if os.getpid() != process:  # A child that the program forked has reached its end.
-            raise error or SystemExit
-        error = error or _attempt(script.wait_for_threads)
-        reporting.acquire()
-        script.ignore_interrupts()
-    if isinstance(error, KeyboardInterrupt) or asked_to_stop.is_set():
-        session.report.ending = "stopped"
-    elif error is not None:
-        session.report.ending = "failed"
-        _show_failure(error)
-    return _conclude(session.report, output, options.json)
-
-
-def _attempt(work: Callable[[], object]) -> BaseException | None:
-    try:
-        work()
-    except BaseException as error:
-        return None if isinstance(error, SystemExit) and error.code in (None, 0) else error
-    return None
-
-
-def _flush() -> None:
-    for stream in (sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__):
-        with contextlib.suppress(AttributeError, OSError, ValueError):
-            stream.flush()  # type: ignore[union-attr]
-
-
-def _show_failure(error: BaseException) -> None:
-    from jaxtutor.audit.script import describe_failure
+def _explain_failure(outcome: "Outcome") -> None:
+    """The program has printed its own traceback. Add the cause, if we know it."""
     from jaxtutor.errors.matcher import find
 
-    _flush()
-    if isinstance(error, SystemExit):
-        status = f"jaxtutor: the program exited with status {error.code}"
-        print(status if isinstance(error.code, int) else error.code, file=sys.__stderr__)
-        return
-    print(text := describe_failure(error), end="", file=sys.__stderr__)
-    with contextlib.suppress(Problem):
-        # JAX's note on its hidden frames has an entry too, for a reader who pastes only that.
-        for entry in find(re.sub(r"(?m)^.*JAX has removed its internal frames.*$", "", text))[:1]:
+    if not outcome.error:
+        code = outcome.code
+        how = f"exited with status {code}"
+        if code < 0:
+            how = f"was ended by signal {-code} ({signal.strsignal(-code)})"
+        return print(f"jaxtutor: the program {how}", file=sys.stderr)
+    # JAX's note on its hidden frames has an entry too, for a reader who pastes only that.
+    text = re.sub(r"(?m)^.*JAX has removed its internal frames.*$", "", outcome.error)
+    with suppress(Problem):
+        for entry in find(text)[:1]:
             answer = (entry.title, f"Cause: {entry.cause}", f"Fix: {entry.fix}")
-            print("\njaxtutor explain:", "\n".join(answer), file=sys.__stderr__)
-            print(f"More: {entry.lesson}.", file=sys.__stderr__)
-
-
-def _conclude(report: "Report", output: TextIO, as_json: bool) -> int:
-    _flush()
-    with output:
-        print(json.dumps(report.as_json(), indent=2) if as_json else f"\n{report}", file=output)
-    if as_json and not report.calls:
-        print(report, file=sys.__stderr__, flush=True)
-    return FAILED if report.ending == "failed" else FINDINGS if report.findings else CLEAN
+            print("\njaxtutor explain:", "\n".join(answer), file=sys.stderr)
+            print(f"More: {entry.lesson}.", file=sys.stderr)

@@ -2,21 +2,17 @@
 
 import os
 import select
-import signal
 import subprocess
-import sys
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import IO
 
 from jaxtutor.errors.stream import keep_tail
+from jaxtutor.signals import BARE_PYTHON, POSIX, caught_signals, relay_signals
 
-POSIX = os.name == "posix"
-RELAYED = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2")
-BARE_PYTHON = [sys.executable, "-I", "-S", "-c"]
 COPY = """
 screen = open(1, "wb")
 for piece in iter(open(0, "rb").read1, b""):
@@ -39,7 +35,7 @@ class Ending:
 def run_command(command: list[str], output: int) -> Ending:
     """Run it with its standard output shown on the descriptor `output`. May raise `OSError`."""
     together = os.path.sameopenfile(output, 2)  # Then one pipe keeps the lines in order.
-    with _caught_signals() as caught, ThreadPoolExecutor() as pool:
+    with caught_signals() as caught, ThreadPoolExecutor() as pool:
         program = subprocess.Popen(
             command,
             stdout=subprocess.PIPE,
@@ -52,7 +48,7 @@ def run_command(command: list[str], output: int) -> Ending:
             for pipe, screen in ((program.stderr, 2), (program.stdout, output))
             if pipe
         ]
-        _relay_signals(program, caught)
+        relay_signals(lambda: program.poll() is None, program.send_signal, caught)
     return Ending(program.wait(), [tail.result() for tail in tails])
 
 
@@ -85,39 +81,3 @@ def _pieces(pipe: IO[bytes], screen: int, program: subprocess.Popen[bytes]) -> I
     subprocess.Popen(
         [*BARE_PYTHON, COPY], stdin=pipe, stdout=screen, stderr=quiet, start_new_session=True
     )
-
-
-@contextmanager
-def _caught_signals() -> Iterator[set[int]]:
-    caught: set[int] = set()
-    usual = {
-        number: signal.signal(number, lambda number, _: caught.add(number))
-        for number in signal.Signals
-        # What `nohup` ignores must stay ignored, for the program to inherit.
-        if number.name in RELAYED and signal.getsignal(number) != signal.SIG_IGN
-    }
-    try:
-        yield caught
-    finally:
-        for number, handler in usual.items():
-            signal.signal(number, handler)
-
-
-def _relay_signals(program: subprocess.Popen[bytes], caught: set[int]) -> None:
-    """Until the program ends, pass on each signal that was sent to us alone.
-
-    Ctrl-C and most schedulers signal the whole process group, and a second signal from us would
-    interrupt the program as it saves. An idle process in the group tells the two apart, by dying.
-    """
-    idle, quiet = [*BARE_PYTHON, "import os; os.read(0, 1)"], subprocess.DEVNULL
-    while POSIX and program.poll() is None:
-        with subprocess.Popen(idle, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet) as witness:
-            while not caught and program.poll() is None:
-                time.sleep(0.02)
-            if caught:
-                time.sleep(0.1)  # `timeout` signals us first, and then the group.
-        while caught:
-            number = caught.pop()
-            if witness.returncode == 0:
-                program.send_signal(number)
-    program.wait()

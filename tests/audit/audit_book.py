@@ -18,7 +18,7 @@ from pathlib import Path
 ROOT = Path(__file__).parents[2]
 sys.path.insert(0, str(ROOT))
 
-from jaxtutor.audit.session import Session  # noqa: E402
+from jaxtutor.audit.here import watching  # noqa: E402
 
 SOLUTION = re.compile(r"<summary>Solution</summary>\s*```python\n(.*?)```", re.DOTALL)
 
@@ -37,20 +37,22 @@ def code_cells(notebook):
 def audit_chapter(notebook):
     from IPython.core.interactiveshell import InteractiveShell
 
-    shell, session = InteractiveShell.instance(), Session()
+    shell = InteractiveShell.instance()
     set_up, *cells = code_cells(notebook)
     # The helpers and the grader stand where a library would.
     (helpers := Path("site-packages", "book.py").absolute()).parent.mkdir()
     helpers.write_text(set_up, "utf-8")
+    helpers.with_name("book-1.dist-info").mkdir()
     exec(compile(set_up, helpers, "exec"), shell.user_ns)
-    with contextlib.redirect_stdout(io.StringIO()), session.watching(shell.user_ns):
+    with contextlib.redirect_stdout(io.StringIO()), watching(shell.user_ns) as report:
         errors = [shell.run_cell(code, store_history=True).error_in_exec for code in cells]
-    report = session.report
-    print(f"{notebook.stem}: {len(report.findings)} findings in {report.calls:,} calls")
+    print(
+        f"{notebook.stem}: {len(report.findings)} findings in {report.as_json()['calls']:,} calls"
+    )
     for finding in report.as_json()["findings"]:
         print(f"  {finding['id']}: {finding['code']}\n      {finding['evidence']}")
     for problem in [*filter(None, errors), *report.gaps.items()]:
-        print(f"  ! {problem!r:.200}")
+        print(f"  ! {problem!r:.300}")
 
 
 def main(names):

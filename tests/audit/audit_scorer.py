@@ -19,7 +19,7 @@ from unittest import mock
 
 sys.path.insert(0, str(Path(__file__).parents[2]))
 
-from jaxtutor.audit.session import Session
+from jaxtutor.audit.here import watching
 
 IMPORTS = {
     "eqx": "import equinox as eqx",
@@ -51,19 +51,18 @@ def audit(code, folder, strict=True):
     """Run a program under the auditor, and return the report. If strict, raise its faults too."""
     path = Path(tempfile.mkdtemp(dir=folder)) / "train.py"
     path.write_text(code, "utf-8")
-    session = Session()
-    session.report.folder = str(path.parent)
     with (
         mock.patch.dict(os.environ, {"JAXTUTOR_AUDIT_STRICT": "1"} if strict else {}),
         contextlib.redirect_stdout(io.StringIO()),
-        session.watching({}),
+        watching({}) as report,
     ):
+        report.folder = str(path.parent)
         runpy.run_path(str(path), run_name="__main__")
-    return session.report
+    return report
 
 
 def found(report):
-    return {(finding.line, finding.id) for finding in report.findings}
+    return {(finding["line"], finding["id"]) for finding in report.findings}
 
 
 def main(arguments):
@@ -80,12 +79,13 @@ def main(arguments):
             print(f"{name:46} {time.process_time() - began:4.1f} s  {verdict}", flush=True)
             if "-v" in arguments:
                 for finding in report.findings:
-                    print(f"    {finding.line}: {finding.evidence}")
-                for gap in report.gaps.items():
-                    print("    not checked:", *gap)
+                    print(f"    {finding['line']}: {finding['evidence']}")
+            for gap in report.gaps.items():
+                print("    not checked:", *gap)
     print(f"{hits} of {total} faults found at the right line; {alarms} false alarms")
     print(f"{innocent} of the programs had no fault")
 
 
 if __name__ == "__main__":
+    os.environ["JAX_NUM_CPU_DEVICES"] = "8"
     main(sys.argv[1:])

@@ -1,12 +1,14 @@
 """Each scored program gets its marked findings, at their lines, and no others."""
 
+import itertools
 import re
+import time
 
 import pytest
 from audit_scorer import PROGRAMS, audit, faults, found, with_imports
 
-from jaxtutor.audit import pace, watcher
-from jaxtutor.audit.checks import ALL
+from jaxtutor.probe import pace, watcher
+from jaxtutor.probe.checks import ALL, follower
 
 pytestmark = pytest.mark.anystack
 
@@ -18,7 +20,7 @@ def test_a_program_gets_just_its_findings(name, tmp_path):
         pytest.importorskip(library, reason=f"needs {library}: not installed")
     report = audit(code, tmp_path)
     assert found(report) == faults(code), str(report)
-    assert report.checked == [check.subject for check in ALL]
+    assert report.is_complete and report.checked == [check.subject for check in ALL], str(report)
 
 
 @pytest.mark.parametrize("rests", [True, False])
@@ -26,20 +28,90 @@ def test_a_program_gets_just_its_findings(name, tmp_path):
     ("ending", "is_fault"),
     [
         ("print(level)", True),
+        ("print(np.asarray(level))", True),
         ("print(level)\nfor step in range(500):\n    level = drain(1.0)", True),
         ("print(jnp.nan_to_num(level))", False),
     ],
 )
-def test_a_late_nan_does_not_depend_on_the_machines_speed(
+def test_a_late_nan_is_found_though_the_budget_is_spent(
     rests, ending, is_fault, tmp_path, monkeypatch
 ):
-    """The budget for late calls is spent, and the loop is either fast enough to rest in or not."""
-    budgets = iter([pace.Budget(2.0, 0.1), pace.Budget(0, 0)])  # For early calls, then for late.
-    monkeypatch.setattr(watcher, "Budget", lambda *_: next(budgets))
-    monkeypatch.setattr(pace, "FAST", float(rests))
-    code = with_imports(PROGRAMS["nans/late-in-a-very-fast-loop"])
-    code = code.replace("30_000", "5000").replace("32_000", "9000").replace("print(level)", ending)
-    assert found(audit(code, tmp_path)) == (faults(code) if is_fault else set())
+    """Where calls were only counted, its origin is lost, and it is reported where it shows."""
+    monkeypatch.setattr(pace.Budget, "left", lambda _: 0.0)
+    monkeypatch.setattr(pace, "WARM_UP", 300 if rests else 10**6)
+    code = PROGRAMS["nans/late-in-a-very-fast-loop"].replace("print(level)", ending)
+    code = with_imports(code.replace("30_000", "500").replace("32_000", "900"))
+    report = audit(code, tmp_path)
+    assert [id for _, id in found(report)] == ["nan-loss"] * is_fault
+    assert rests or not is_fault or found(report) == faults(code)
+    assert report.is_complete and "sampled" in str(report)
+
+
+def test_the_findings_do_not_depend_on_any_clock(tmp_path, monkeypatch):
+    """An index goes wrong in one late batch after another, so sampling decides what is reported."""
+    code = """\
+look, table = jax.jit(lambda table, i: table[i]), jnp.arange(4.0)
+for step in range(4000):
+    look(table, step * (step > 3000))
+"""
+    reports = []
+    for step in (1.0, 1e-9, 100.0):  # The first run has more to compile.
+        ticks = itertools.count()
+        for name in ("monotonic", "process_time", "perf_counter"):
+            monkeypatch.setattr(time, name, lambda ticks=ticks, step=step: next(ticks) * step)
+        monkeypatch.setattr(watcher, "LATE", (0.05, 3.0))
+        report = audit(with_imports(code), tmp_path)
+        monkeypatch.undo()
+        reports.append(([f["evidence"] for f in report.findings], report.as_json()["not_checked"]))
+    assert reports[1] == reports[2] and reports[1][0] and "sampled" in reports[1][1][0]
+
+
+GIVING_UP = {
+    "a callback": (
+        "jax.jit(lambda x: x[jax.pure_callback(np.int32, jnp.int32(0), 1)])(jnp.ones(3))",
+        "indices and labels at train.py:5: the values come from a callback",
+    ),
+    "a kernel": (
+        "from jax.experimental import pallas as pl\n"
+        "def copy(x, y): y[...] = x[...]\n"
+        "pl.pallas_call(copy, jnp.ones(8), interpret=True)(jnp.ones(8))",
+        "indices and labels at train.py:6: it is a Pallas kernel",
+    ),
+    "too much work": (
+        "@jax.jit\n"
+        "def draw(x):\n"
+        "    x = jax.lax.fori_loop(0, 3000, lambda _, x: x @ x, x)\n"
+        "    return jax.random.normal(jax.random.key(x[0, 0].astype(int)))\n"
+        "draw(jnp.eye(100))",
+        "random keys at train.py:7: the values would take too long",
+    ),
+    "no source": (
+        "exec('jnp.ones(3) + 1')",
+        "anything at train.py:3: JAX was called by code that has no source file",
+    ),
+}
+
+
+@pytest.mark.parametrize(("code", "gap"), GIVING_UP.values(), ids=GIVING_UP)
+def test_what_was_skipped_is_named_with_its_line_and_not_claimed(code, gap, tmp_path, monkeypatch):
+    monkeypatch.setattr(follower, "THOROUGH", 0.05)
+    monkeypatch.setattr(follower, "SHARE", 0.0)
+    report = audit(with_imports(code), tmp_path)
+    data, subject = report.as_json(), gap.partition(" at ")[0]
+    assert not data["findings"] and not data["complete"] and "incomplete" in str(report)
+    assert any(line.startswith(gap) for line in data["not_checked"]), data["not_checked"]
+    assert subject not in data["checked"] and ("timers" in data["checked"]) != (
+        subject == "anything"
+    )
+
+
+@pytest.mark.parametrize(
+    "secret", ["'sk-123'", "b'sk-123'", "np.str_('sk-123')", "123_000_000_000"]
+)
+def test_a_stale_value_that_may_be_a_secret_is_named_and_not_shown(secret, tmp_path):
+    code = f"token = {secret}\nf = jax.jit(lambda x: x * bool(token))\nf(1.0)\ntoken = 5\nf(1.0)\n"
+    (finding,) = audit(with_imports(code), tmp_path).findings
+    assert "`token` has changed" in finding["evidence"] and "123" not in finding["evidence"]
 
 
 @pytest.mark.parametrize(
@@ -57,7 +129,7 @@ def test_a_late_nan_does_not_depend_on_the_machines_speed(
 def test_a_comment_accepts_a_finding_on_its_own_line(comment, accepted, tmp_path):
     code = f"import jax.numpy as jnp\nx = jnp.ones(3)\nx[5]  {comment}\nx[6]\n"
     report = audit(code, tmp_path)
-    assert [finding.line for finding in report.findings] == [3, 4][accepted:]
+    assert [finding["line"] for finding in report.findings] == [3, 4][accepted:]
     assert report.as_json()["accepted"] == accepted
 
 
@@ -68,5 +140,5 @@ def test_a_comment_may_end_a_statement_of_several_lines(tmp_path):
 
 def test_the_worst_comes_first_and_a_repeated_fault_once(tmp_path):
     code = with_imports(PROGRAMS["recompiles/shapes"] + "for i in range(9):\n    jnp.ones(2)[7]\n")
-    ids = [finding.id for finding in audit(code, tmp_path).findings]
+    ids = [finding["id"] for finding in audit(code, tmp_path).findings]
     assert ids == ["index-out-of-bounds", "recompiles-on-shape"]

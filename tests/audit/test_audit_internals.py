@@ -1,5 +1,6 @@
 """What the auditor assumes of JAX, and what it does when an assumption or a check fails."""
 
+import pickle
 import re
 import sys
 import time
@@ -10,13 +11,14 @@ import numpy as np
 import pytest
 from audit_scorer import PROGRAMS, audit, faults, found, with_imports
 
-from jaxtutor.audit import watcher
-from jaxtutor.audit.checks import ALL
-from jaxtutor.audit.checks.base import Check
-from jaxtutor.audit.internals import hooks, names, programs
-from jaxtutor.audit.places import AUDITOR, Origin, stack
-from jaxtutor.audit.session import Session
+from jaxtutor.audit.here import watching
 from jaxtutor.errors.catalogue import entries
+from jaxtutor.probe import events, gate, watcher
+from jaxtutor.probe.checks import ALL, DroppedUpdates
+from jaxtutor.probe.checks.base import Check
+from jaxtutor.probe.internals import hooks, localise, names, programs, store
+from jaxtutor.probe.owners import PROBE
+from jaxtutor.probe.places import Origin, stack
 
 pytestmark = pytest.mark.anystack
 
@@ -38,13 +40,17 @@ def twice(function):
 
 # For each hook: something to do, and the event that it must then send, at least so many times.
 EVENTS = {
-    "calls": (lambda: twice(jax.jit(lambda x: x)), "dispatched", 2),
-    "compiles": (lambda: twice(jax.jit(lambda x: x + 3)), "compiled", 1),
-    "traces": (lambda: jax.make_jaxpr(jax.jit(lambda x: double(x)))(1.0), "traced_line", 2),
-    "keys": (lambda: jax.random.split(jax.random.PRNGKey(0)), "key_used", 2),
-    "updates": (lambda: jnp.zeros(3).at[0].add(1), "updated", 1),
-    "conversions": (lambda: (jnp.asarray([1.0]), jnp.float32(2)), "converted", 2),
-    "waits": (lambda: (float(x := jnp.ones(())), x.item(), x.block_until_ready()), "waited", 3),
+    "calls": (lambda: twice(jax.jit(lambda x: x)), events.dispatched, 2),
+    "compiles": (lambda: twice(jax.jit(lambda x: x + 3)), events.compiled, 1),
+    "traces": (lambda: jax.make_jaxpr(jax.jit(lambda x: double(x)))(1.0), events.traced_line, 2),
+    "keys": (lambda: jax.random.split(jax.random.PRNGKey(0)), events.key_used, 2),
+    "updates": (lambda: jnp.zeros(3).at[0].add(1), events.updated, 1),
+    "conversions": (lambda: (jnp.asarray([1.0]), jnp.float32(2)), events.converted, 2),
+    "waits": (
+        lambda: (float(x := jnp.ones(())), x.item(), x.block_until_ready()),
+        events.waited,
+        3,
+    ),
 }
 
 
@@ -52,10 +58,14 @@ EVENTS = {
 def test_each_hook_hears_from_this_jax(hook, monkeypatch):
     action, event, count = EVENTS[hook]
     heard = []
-    listener = type("Listener", (Check,), {"subject": "", event: lambda *args: heard.append(1)})
-    monkeypatch.setattr(watcher, "ALL", [listener])
-    monkeypatch.setenv(watcher.STRICT, "1")
-    with Session().watching({}):
+
+    class Listener(Check):
+        subject = ""
+        hear = event.listener(lambda *args: heard.append(1))
+
+    monkeypatch.setattr(watcher, "ALL", [Listener])
+    monkeypatch.setenv(gate.STRICT, "1")
+    with watching({}):
         action()
     assert len(heard) >= count
 
@@ -90,23 +100,26 @@ def test_a_scan_lists_its_constants_and_then_its_carry():
 
 def test_only_one_folder_reaches_into_jax():
     private = re.compile(r"jax\._src|jax\.(?:core|extend|interpreters)\b")
-    users = {
-        path.parent for path in AUDITOR.rglob("*.py") if private.search(path.read_text("utf-8"))
-    }
-    assert users == {AUDITOR / "internals"}
+    users = {path.parent for path in PROBE.rglob("*.py") if private.search(path.read_text("utf-8"))}
+    assert users == {PROBE / "internals"}
 
 
 def test_all_is_put_back_afterwards():
     array = type(jnp.ones(1))
     holders = [jax, jnp, time, array, type(jnp.float32), sys.modules["jax._src.pjit"]]
     before = [dict(vars(holder)) for holder in holders]
-    with (session := Session()).watching({}):
+    with watching({}) as report:
         assert time.time is not before[2]["time"]
     for holder, old in zip(holders, before):
         assert all(vars(holder)[name] is value for name, value in old.items())
-    calls = session.report.calls
     twice(jax.jit(double))
-    assert session.report.calls == calls
+    assert report.as_json()["calls"] == 0
+
+
+def test_what_is_replaced_can_still_be_pickled():
+    with watching({}):
+        for function in (jax.device_put, jax.block_until_ready, jnp.asarray, jnp.stack, time.time):
+            assert pickle.loads(pickle.dumps(function)) is function
 
 
 def test_a_hook_that_no_longer_fits_is_named_and_the_rest_go_on(monkeypatch, tmp_path):
@@ -115,32 +128,34 @@ def test_a_hook_that_no_longer_fits_is_named_and_the_rest_go_on(monkeypatch, tmp
     monkeypatch.setattr(hooks, "_private", moved)
     report = audit(TWO_FAULTS, tmp_path)
     assert found(report) == {(4, "index-out-of-bounds")}
-    assert (
-        "dropped updates: it does not work on this version of JAX"
-        in report.as_json()["not_checked"]
-    )
-    assert "dropped updates" not in report.checked
+    assert list(report.gaps) == [("dropped updates", "it does not work on this version of JAX")]
+    assert "dropped updates" not in report.checked and not report.is_complete
 
 
-def broken(*args, **kwargs):
-    raise RuntimeError("our mistake")
+# A fault of the auditor's own: one in the reader's files is passed on to the program.
+exec(compile("def broken(*args): raise RuntimeError('a secret')", PROBE / "none.py", "exec"))
+broken = globals()["broken"]
 
 
 def test_a_check_that_fails_is_named_and_the_rest_go_on(monkeypatch, tmp_path):
-    (dropped,) = (check for check in ALL if check.subject == "dropped updates")
-    monkeypatch.setattr(dropped, "updated", broken)
+    monkeypatch.setattr(DroppedUpdates, "updated", events.updated.listener(broken))
     report = audit(TWO_FAULTS, tmp_path, strict=False)
     assert found(report) == {(4, "index-out-of-bounds")}
-    assert "our mistake" in report.gaps["dropped updates"]
+    assert list(report.gaps) == [
+        ("dropped updates", "the auditor failed (RuntimeError in `broken`)")
+    ]
+    assert len(report.checked) == len(ALL) - 1
 
 
 @pytest.mark.parametrize(
-    "part", ["start", "called", "staged", "converted", "waited", "trace_began", "_sweep"]
+    "part",
+    ["start", "starting", "_called", "staged", "converted", "waited", "trace_began", "_release"],
 )
 def test_a_fault_in_the_watcher_never_stops_the_program(part, monkeypatch, tmp_path):
     monkeypatch.setattr(watcher.Watcher, part, broken)
     code = "assert float(jax.jit(lambda x: jnp.sum(x))(jnp.asarray([1.0, 2.0]))) == 3"
-    assert "our mistake" in str(audit(with_imports(code), tmp_path, strict=False).gaps)
+    report = audit(with_imports(code), tmp_path, strict=False)
+    assert "RuntimeError" in str(report) and "secret" not in str(report) and not report.checked
 
 
 def test_the_programs_own_switches_still_work(tmp_path):
@@ -174,20 +189,53 @@ for i in range(200):  # Long enough for the auditor to have looked at the calls 
     jnp.ones(3) + 1
 assert (len(traced), len(called)) == (1, 3)
 """
-    assert [finding.id for finding in audit(with_imports(code), tmp_path).findings] == ["nan-loss"]
+    assert [finding["id"] for finding in audit(with_imports(code), tmp_path).findings] == [
+        "nan-loss"
+    ]
 
 
 def test_the_arrays_that_are_kept_do_not_grow_with_the_steps():
     step, x = jax.jit(double), jnp.zeros(())
     before = len(jax.live_arrays())
-    with Session().watching({}):
+    with watching({}):
         for _ in range(10):
             for _ in range(2000):
                 x = step(x).block_until_ready()
-            assert len(jax.live_arrays()) - before < 2 * max(watcher.BATCHES) + 300
+            assert len(jax.live_arrays()) - before < watcher.HELD_CALLS + 10
+
+
+def test_a_sharded_program_gives_the_same_results_on_one_device():
+    mesh = jax.make_mesh((2, 4), ("a", "b"), (jax.sharding.AxisType.Auto,) * 2)
+
+    def block(x, w):
+        y = jax.lax.psum_scatter(jax.lax.all_gather(x, "b", tiled=True), "b", tiled=True)
+        y = jax.lax.while_loop(lambda y: y.sum() < 500, lambda y: 2 * y + 1, y)
+        return jax.lax.cond(x[0, 0] > 20, jnp.sin, jnp.cos, y) * w, jax.lax.pmax(x, "a")
+
+    rows, columns = jax.P(("b", "a")), jax.P(None, "b")
+    whole = jax.shard_map(block, mesh=mesh, in_specs=(rows, jax.P()), out_specs=(rows, columns))
+    inputs = np.arange(48, dtype=np.float32).reshape(16, 3), np.float32(2)
+    local = localise.localised(jax.make_jaxpr(whole)(*inputs))
+    assert "shard_map" not in str(local)
+    results = programs.compile_part(local, (True, True)).run(*inputs)
+    for got, expected in zip(results, jax.jit(whole)(*inputs)):
+        np.testing.assert_allclose(got, expected, rtol=1e-6)
+
+
+def test_arrays_past_the_limit_go_to_a_file_and_come_back_whole():
+    mesh = jax.make_mesh((2,), ("d",), (jax.sharding.AxisType.Auto,))
+    arrays = [jnp.arange(2**17, dtype=dtype).reshape(-1, 4) for dtype in ("float32", "bfloat16")]
+    arrays.append(jax.device_put(arrays[0], jax.NamedSharding(mesh, jax.P(None, "d"))))
+    kept = store.Store(2**19)
+    boxes = [kept.keep(array + 0) for array in arrays]
+    before = len(jax.live_arrays())
+    assert kept.make_room(2**19) and not kept.make_room(2**19 + 1)
+    assert len(jax.live_arrays()) <= before - 3
+    for box, array in zip(boxes, arrays):
+        np.testing.assert_array_equal(box.load(), array, strict=True)
 
 
 def test_every_kind_of_fault_has_a_scored_program():
     marked = {id for code in PROGRAMS.values() for _, id in faults(code)}
-    text = "".join(path.read_text("utf-8") for path in (AUDITOR / "checks").glob("*.py"))
+    text = "".join(path.read_text("utf-8") for path in (PROBE / "checks").glob("*.py"))
     assert set(re.findall(r'"([a-z0-9-]+)"', text)) & entries().keys() == marked

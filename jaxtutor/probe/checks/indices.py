@@ -1,0 +1,141 @@
+"""An index or a label that is out of range."""
+
+import ast
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from .. import events, source
+from ..internals import arrays, names, programs
+from ..internals.calls import Call
+from ..internals.programs import Eqn, Path
+from ..places import Origin
+from ..source import vocabulary
+from .follower import Follower
+
+MASKS = vocabulary("mask masks masked valid keep inside active ignore pad padding bounds")
+PADDING = vocabulary("pad pads padded padding dummy sentinel ignore ignored drop dropped")
+CHOICES = vocabulary("where select cond nan_to_num nansum nanmean")
+
+
+class Indices(Follower):
+    subject = "indices and labels"
+    looks_ahead = True
+
+    def prepare(self) -> None:
+        super().prepare()
+        self._settled: set[Any] = set()
+
+    @events.started.listener
+    def started(self, call: Call, seconds: float) -> None:
+        if call.is_operation and not (call.name.startswith(names.INDEXED_CALLS) and call.look_up()):
+            return
+        if call.is_operation and call.name == names.ONE_HOT:
+            [table] = programs.unwrap(call.jaxpr)[0].outvars
+            self._labels(call, (), call.inputs[0], table.aval.size)
+        elif call.jaxpr is not None:
+            self.follow(call, seconds, call.is_first)
+
+    @events.concluding.listener
+    def concluding(self) -> None:
+        self.note_missed()
+
+    def matters(self, origin: Origin, eqn: Eqn) -> bool:
+        known = origin.entry in names.INDEXING or origin.entry in names.COUNTING
+        return known and not is_meant(origin)
+
+    def watches(self, eqn: Eqn) -> Sequence[int] | None:
+        name = eqn.primitive.name
+        if name == "gather" or name.startswith("scatter"):
+            return [1]
+        if name in ("dynamic_slice", "dynamic_update_slice"):
+            return range(1 if name == "dynamic_slice" else 2, len(eqn.invars)) or None
+        return [0] if name == "jit" and eqn.params["name"] == names.ONE_HOT else None
+
+    def see(self, path: Path, values: list[Any], results: list[Any]) -> None:
+        self.note_seen(path)
+        if (eqn := path[0]).primitive.name == "jit":
+            return self._labels(self.call, path, values[0], eqn.outvars[0].aval.size)
+        for indices, length, window in programs.index_ranges(eqn, values):
+            # JAX has already added the length to a negative index.
+            if indices.size and (indices.min() < 0 or indices.max() > length - window):
+                self._judge(self.call, path, indices, length, window)
+
+    def _labels(self, call: Call, path: Path, labels: Any, cells: int) -> None:
+        if not arrays.is_readable(labels) or not (labels := arrays.on_host(labels)).size:
+            return
+        if labels.max() >= (classes := cells // labels.size):
+            self._judge(call, path, labels, classes, 1)
+
+    def _judge(self, call: Call, path: Path, indices: np.ndarray, length: int, window: int) -> None:
+        origin = call.origin(path)
+        if not origin.is_plain or origin.sites in self._settled or call.is_backward(path):
+            return
+        counting = origin.entry in names.COUNTING or not origin.entry and call.name == names.ONE_HOT
+        low, high = int(indices.min()), int(indices.max())
+        if not (origin.entry in names.INDEXING or counting and high >= length):
+            return
+        if origin.entry.startswith(("segment", "bincount")) and low < 1 and _pads(origin):
+            return
+        self._settled.add(origin.sites)
+        if is_meant(origin):
+            return
+        worst = high if high > length - window else low - length
+        if counting or origin.library.startswith("optax"):
+            id, evidence = "label-out-of-range", f"label {worst}, where there are {length} classes"
+            evidence += f", numbered 0 to {length - 1}"
+        elif window > 1:
+            id = "dynamic-slice-clamps"
+            evidence = f"a window of {window} from index {worst}, in an axis of length {length}"
+        else:
+            id, evidence = "index-out-of-bounds", f"index {worst}, in an axis of length {length}"
+        if indices.size > 1 and low == 1 and high == length:
+            evidence += "; the lowest is 1, so they may be counted from 1"
+        self.flag(id, origin.sites, evidence, (worst, length) if indices.size > 1 else None)
+
+
+def _pads(origin: Origin) -> bool:
+    """Whether ids past the end may mark padding, which is the usual way to leave rows out."""
+    return origin.entry == "bincount" or bool(source.words_in(origin.site.file) & PADDING)
+
+
+def is_meant(origin: Origin) -> bool:
+    """Whether the reader chose what happens out of range, or masks the result afterwards."""
+    node = source.node_at(origin.site)
+    if any(word.arg in ("mode", "fill_value") for word in getattr(node, "keywords", ())):
+        return "promise_in_bounds" not in ast.unparse(node).lower()
+    for site in origin.sites[:2]:
+        for step in (flow := source.reach(source.node_at(site))):
+            if source.callee(step) in CHOICES and step is not source.node_at(site):
+                arguments = getattr(step, "args", [])
+                if len(arguments) < 3 or not flow.isdisjoint(arguments[1:]):
+                    return True
+            if isinstance(step, ast.BinOp) and isinstance(step.op, ast.Mult | ast.BitAnd):
+                other = step.right if step.left in flow else step.left
+                if _is_mask(other):
+                    return True
+            if any(word.arg == "where" for word in getattr(step, "keywords", ())):
+                return True
+    return _has_sentinel(node)
+
+
+def _made_from(node: ast.AST) -> list[ast.AST]:
+    """The parts of an expression, and of the statements that assigned its variables."""
+    parts = list(ast.walk(node))
+    made = (source.assignment(part) for part in parts if isinstance(part, ast.Name))
+    return parts + [part for statement in made if statement for part in source.header(statement)]
+
+
+def _is_mask(node: ast.AST) -> bool:
+    compares = any(isinstance(part, ast.Compare) for part in _made_from(node))
+    return compares or bool(source.words(ast.walk(node)) & MASKS)
+
+
+def _has_sentinel(node: ast.AST) -> bool:
+    """Whether some indices were sent out of range by choice: `x.at[where(keep, i, n)]`."""
+    indices = [part.slice for part in ast.walk(node) if isinstance(part, ast.Subscript)]
+    parts = _made_from(indices[0] if indices else node)
+    return any(source.callee(part) == "where" for part in parts) or "fill_value" in source.words(
+        parts
+    )

@@ -1,0 +1,239 @@
+"""The operation that made a NaN which went on to reach a result.
+
+A call that returns a NaN is searched, to see where it began. The blame then follows the NaN from
+call to call. One that is masked is let go, and so is one in the data, until it spoils a result.
+"""
+
+import ast
+import weakref
+from collections import Counter
+from functools import cache
+from typing import Any
+
+import jax
+
+from .. import events, source
+from ..events import Locate
+from ..internals import arrays, costs, names
+from ..internals.calls import Call
+from ..places import Origin, Site
+from ..source import vocabulary
+from .base import Check
+from .indices import is_meant
+from .nan_search import Birth, Kind, Search, constant, first_of
+
+HANDLING = vocabulary("masked_invalid isfinite dropna fillna where")
+SECONDS = 15.0  # For all the searches of a run together, beside the work of one call.
+FOLLOWED = 2000  # Calls that are looked at, outside any budget, because a NaN is about.
+
+
+class Nans(Check):
+    subject = "NaNs"
+
+    def prepare(self) -> None:
+        self._search, self._seconds = Search(self.meter), SECONDS
+        self._blame: dict[int, tuple[Any, Birth]] = {}  # For the arrays that are still alive.
+        self._unused: dict[int, Birth] = {}  # Those that no later call has taken.
+        self._results: dict[Site, Birth] = {}  # Births that were read, or whose array died unused.
+        self._order: dict[Site, Birth] = {}  # Every birth, the earliest first.
+        self._lost: Birth | None = None  # The first that was still unused when calls went unseen.
+        self._tries: Counter[Any] = Counter()
+        self._usual: dict[Any, dict[int, Birth]] = {}  # What the last search from a place found.
+        self._followed = 0
+        self._gap = self._given = False  # Whether calls have gone unseen, and data has had NaNs.
+
+    @events.converted.listener
+    def converted(self, value: Any, result: Any, locate: Locate) -> None:
+        for array in jax.tree.leaves(result) if not arrays.is_tracer(result) else ():
+            if id(array) not in self._blame and arrays.has_nan(array):
+                inner = [self._blame_of(leaf) for leaf in jax.tree.leaves(value)[:1000]]
+                self._remember(array, first_of(inner) or Birth(Kind.GIVEN, locate()), False)
+
+    @events.glance.listener
+    def glance(self, calls: list[Call]) -> bool:
+        """Look at every call's scalars, at the last calls' small arrays, and at all of the last."""
+        if self._blame and self._followed < FOLLOWED:
+            self._followed += len(calls)
+            return True
+        ends = (call.outputs[:4] + call.outputs[4:][-4:] for call in calls if not call.is_operation)
+        some = [x for outputs in ends for x in outputs if not getattr(x, "shape", ())]
+        for call in calls[-4:]:
+            some += [x for x in call.outputs[:12] if arrays.size_of(x) < arrays.SMALL]
+        last = calls[-1]
+        some += last.outputs if last.budget or last.serial % 16 == 0 else []
+        new = any(id(x) not in self._blame and arrays.has_nan(x) for x in some)
+        self._followed += new * len(calls)
+        return new and self._followed < 2 * FOLLOWED
+
+    @events.skipped.listener
+    def skipped(self) -> None:
+        self._gap = True
+        if self._unused:
+            self._lost = self._lost or first_of(self._unused.values())
+            self._unused = {key: birth for key, birth in self._unused.items() if birth.backward}
+
+    @events.returned.listener
+    def returned(self, call: Call) -> None:
+        outputs = call.outputs
+        self.meter.auditor += costs.of_bytes(sum(map(arrays.size_of, outputs)))
+        bad = [index for index, x in enumerate(outputs) if not arrays.is_finite(x)]
+        nans = [index for index in bad if arrays.has_nan(outputs[index])]
+        births = self._find_births(call, bad, nans) if nans or (bad and call.is_backward()) else {}
+        if self._unused and any(map(arrays.is_inexact, outputs)):  # `isnan` does not deal with it.
+            for value in call.leaves:
+                self._unused.pop(id(value), None)
+        for index, birth in births.items():
+            # Under an eager `grad`, a call also returns values that only the gradient may need.
+            self._remember(outputs[index], birth, bool(call.function) or index == 0)
+
+    def _blame_of(self, value: Any) -> Birth | None:
+        return self._blame.get(id(value), (None, None))[1]
+
+    def _stray(self, origin: Origin) -> Birth:
+        """The birth of a NaN that we did not see being made."""
+        if self._lost:
+            return self._lost
+        if self._given:
+            return Birth(Kind.UNSURE if self._gap else Kind.GIVEN, origin)
+        where = (
+            "in a late call that was not looked at" if self._gap else "out of the auditor's sight"
+        )
+        return Birth(Kind.STRAY, origin, f"a NaN reached this line. It began {where}")
+
+    def _arrival(self, call: Call, value: Any) -> Birth | None:
+        """The birth of an input's NaN, if it has one."""
+        if (birth := self._blame_of(value)) or not arrays.has_nan(value):
+            return birth
+        origin = call.origin()
+        return self._stray(origin) if isinstance(value, jax.Array) else constant(value, origin)
+
+    def _find_births(self, call: Call, bad: list[int], nans: list[int]) -> dict[int, Birth]:
+        arrived = first_of(self._arrival(call, value) for value in call.leaves)
+        inherited = arrived if arrived and arrived.kind is not Kind.STEEP else None
+        if inherited and inherited.kind <= Kind.STRAY and not call.is_backward():
+            return dict.fromkeys(nans, inherited)
+        self._tries[call.traceback] += 1
+        if self._tries[call.traceback] > (20 if call.is_operation else 3) or self._seconds <= 0:
+            usual = self._usual.get(call.traceback, {})
+            found, why = {} if inherited else usual, "there was no time left to look for it"
+        elif call.look_up():
+            found, why = self._trace(call, bad), self._search.why
+            self._usual[call.traceback] = found if not (call.is_operation or inherited) else {}
+        else:
+            found, why = {}, "its program could not be found"
+        why = why or "it did not appear when the call was run again"
+        what = f"this call returned a NaN. The operation that made it is unknown, as {why}"
+        rest = first_of(b for b in found.values() if b.kind is not Kind.STEEP) or inherited
+        return dict.fromkeys(nans, rest or Birth(Kind.UNTRACED, call.origin(), what)) | found
+
+    def _trace(self, call: Call, bad: list[int]) -> dict[int, Birth]:
+        def blame(position: int) -> Birth | None:
+            return self._arrival(call, call.inputs[position])
+
+        began, seconds = self.meter.auditor, self._seconds + call.work
+        # The smallest is often the loss, which can be worked out with no memory for a gradient.
+        smallest = min(bad, key=lambda index: arrays.size_of(call.outputs[index]))
+        found = self._search.trace(call, blame, [smallest], seconds)
+        first = found[smallest]
+        if bad[1:] and not (first and first.kind is Kind.MADE and not first.backward):
+            found = self._search.trace(call, blame, bad, seconds)
+            first = first_of(found.values())
+        self._seconds -= self.meter.auditor - began
+        made = first if first and first.kind is Kind.MADE else None
+        return {i: b if b.kind is Kind.STEEP else made or b for i, b in found.items() if b}
+
+    def _remember(self, array: Any, birth: Birth, is_result: bool) -> None:
+        key = id(array)
+
+        def died(_: Any) -> None:
+            self._blame.pop(key, None)
+            if unused := self._unused.pop(key, None):
+                self._results.setdefault(unused.origin.site, unused)
+
+        self._blame[key] = weakref.ref(array, died), birth
+        self._given |= Kind.SPREAD <= birth.kind <= Kind.GIVEN
+        if birth.kind > Kind.SPREAD or not birth.origin.sites:
+            return
+        site = birth.origin.site
+        if site not in self._order or (birth.masked and not self._results):
+            self._order[site] = birth
+        # Python may read an array without our hearing of it, so one that is unused may be a result.
+        is_fault = birth.kind <= Kind.UNTRACED or (birth.kind is Kind.STRAY and self._gap)
+        if is_result and is_fault and birth.origin.is_plain and not _is_handled(birth.origin.sites):
+            self._unused[key] = birth
+            self.record.changed |= site not in self._results
+
+    @events.read_nan.listener
+    def read_nan(self, array: Any, origin: Origin) -> None:
+        known = self._blame_of(array)
+        birth = known or self._stray(origin)
+        sites = (*origin.sites[:1], *birth.origin.sites)
+        if _is_handled(sites) or birth.kind >= Kind.GIVEN:
+            return
+        if not birth.origin.sites:
+            birth = Birth(
+                Kind.STRAY, origin, "a NaN reached this line, from code that has no source"
+            )
+        if not birth.origin.sites:
+            self.record.skip(self.subject, "one was read, by code that has no source file")
+        elif birth.kind is Kind.UNSURE:
+            why = "one was read, and may have come from the data"
+            self.record.skip(self.subject, why, next(iter(sites)))
+        elif birth.kind is Kind.FILLED and is_meant(birth.origin):
+            return
+        elif birth.kind is not Kind.SPREAD or arrays.is_all_nan(array):
+            self._order.setdefault(birth.origin.site, birth)
+            self.record.changed |= birth.origin.site not in self._results
+            self._results.setdefault(birth.origin.site, birth)
+
+    @events.concluding.listener
+    def concluding(self) -> None:
+        reached = set(self._results) | {birth.origin.site for birth in list(self._unused.values())}
+        lines = {(f.site.file, f.line) for f in self.record.found.values() if "out-of" in f.id}
+        births = [
+            birth
+            for site, birth in self._order.items()
+            if site in reached
+            and (birth.kind is not Kind.FILLED or (site.file, site.line) not in lines)
+        ]
+        for birth in sorted(births, key=lambda birth: birth.kind):
+            evidence = "in the gradient of this line: " * birth.backward + birth.what
+            vague = birth.kind in (Kind.UNTRACED, Kind.STRAY)
+            self.flag(_entry(birth), birth.origin.sites, evidence, "first", vague=vague)
+
+
+@cache
+def _is_handled(sites: tuple[Site, ...]) -> bool:
+    """Whether a value goes on to Python or NumPy that expects NaNs, which we would not see run."""
+    calls = (step for site in sites for step in source.reach(source.node_at(site)))
+    return any(
+        ((name.startswith("nan") or name in HANDLING) and source.is_numpy(step))
+        or name == "nan_to_num"
+        or (name in ("isnan", "isfinite") and _recovers(source.statement(step)))
+        for step in calls
+        if (name := source.callee(step))
+    )
+
+
+def _recovers(test: ast.AST) -> bool:
+    """Whether an `if` carries on with something else, as against complaining or giving up."""
+    parts = [part for line in getattr(test, "body", ()) for part in ast.walk(line)]
+    gives_up = any(
+        isinstance(part, ast.Raise) or source.callee(part) in ("print", "exit", "warning", "error")
+        for part in parts
+    )
+    goes_on = any(isinstance(part, ast.Assign | ast.AugAssign | ast.Continue) for part in parts)
+    return isinstance(test, ast.If | ast.While) and goes_on and not gives_up
+
+
+def _entry(birth: Birth) -> str:
+    """The entry of the catalogue that explains a birth."""
+    if birth.kind is not Kind.MADE:
+        return "index-out-of-bounds" if birth.kind is Kind.FILLED else "nan-loss"
+    if birth.origin.entry.lstrip("_") in ("eigh", "svd", "eig") and birth.backward:
+        return "nan-gradient-eigenvectors"
+    if not birth.backward:
+        return "singular-matrix" if birth.origin.through[0] & names.FACTORISING else "nan-loss"
+    flow = source.reach(source.node_at(birth.origin.site))
+    chosen = birth.masked or any(source.callee(step) in ("where", "select") for step in flow)
+    return "nan-gradient-where" if chosen else "nan-gradient-at-zero"

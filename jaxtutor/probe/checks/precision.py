@@ -1,0 +1,98 @@
+"""Numbers that lose what they mean on the way from 64 bits to 32."""
+
+from typing import Any
+
+import jax
+import numpy as np
+
+from .. import events
+from ..events import Locate
+from ..internals import names
+from .base import Check
+
+SAMPLE = 2048
+FLOAT32_MAX = float(np.finfo(np.float32).max)
+
+
+class Precision(Check):
+    subject = "conversions to 32 bits"
+    needs = ("calls", "conversions")
+
+    @events.converted.listener
+    def converted(self, value: Any, result: Any, locate: Locate) -> None:
+        if isinstance(result, jax.Array):
+            if isinstance(value, list | tuple) and all(type(x) in (int, float) for x in value[:9]):
+                value = np.array([x for x in value[:SAMPLE] if type(x) in (int, float)])
+            self._examine(value, result.dtype, locate)
+        elif len(before := jax.tree.leaves(value)) == len(after := jax.tree.leaves(result)):
+            for leaf, array in zip(before[:64], after):
+                self._examine(leaf, array.dtype, locate)
+
+    @events.operation.listener
+    def operation(self, name: str, inputs: list[Any], locate: Locate) -> None:
+        if jax.config.jax_enable_x64 or name.startswith(names.SEEDING):
+            return
+        for value in inputs:
+            if isinstance(value, np.ndarray | np.float64 | np.int64 | float):
+                self._examine(value, jax.dtypes.canonicalize_dtype(np.result_type(value)), locate)
+
+    def _examine(self, value: Any, dtype: Any, locate: Locate) -> None:
+        if not isinstance(value, np.ndarray | np.generic | float | int):
+            return
+        array = np.asarray(value)
+        if array.dtype == np.float32 and (seen := _merged(array)) and (origin := locate()).is_plain:
+            self.flag("lost-in-32-bits", origin.sites, seen, f"{array.flat[0]:.2g}")
+        if array.dtype.kind not in "fiu" or array.dtype.itemsize < 8 or not array.size:
+            return
+        with np.errstate(all="ignore"):
+            found = (
+                _wrapped(array) if dtype == np.int32 else dtype == np.float32 and _rounded(array)
+            )
+        if found and (origin := locate()).sites and not origin.library.startswith("jax"):
+            example, evidence = found
+            self.flag("lost-in-32-bits", origin.sites, evidence, f"{example:.2g}")
+
+
+def _wrapped(array: np.ndarray) -> tuple[float, str] | None:
+    sample = array.flat[:: array.size // 2**16 + 1]
+    worst = max(sample.min().item(), sample.max().item(), key=abs)
+    if not np.isfinite(float(worst)) or -(2**31) <= worst < 2**31:
+        return None
+    return worst, f"{worst} does not fit in int32, and became {np.array(worst).astype(np.int32)}"
+
+
+def _rounded(array: np.ndarray) -> tuple[float, str] | None:
+    """Rounding matters when it is large beside the differences between neighbouring values."""
+    if array.size == 1:
+        value = array.item()
+        is_time = any(1.2e9 < value / unit < 2.2e9 for unit in (1, 1e3)) and value % 1000
+        if is_time and abs((kept := float(np.float32(value))) - value) > 0:
+            return value, f"{value!r}, which looks like a time, became {kept!r} in float32"
+        return None
+    table = (
+        array.reshape(-1, array.shape[-1]) if array.ndim > 1 and array.flags.c_contiguous else None
+    )
+    rows = (array.flat[:SAMPLE][:, None] if table is None else table[:SAMPLE, :64]).astype(float)
+    if not (np.abs(rows) > 1e5).any():
+        return None
+    for column in rows.T if len(rows) > 1 else rows:
+        column = column[np.isfinite(column)]
+        kept, gaps = column.astype(np.float32).astype(float), np.abs(np.diff(column))
+        if not gaps.any() or np.median(np.abs(column)) < 1e5:
+            continue
+        errors, gap = np.abs(kept - column), np.median(gaps[gaps > 0])
+        if np.quantile(errors, 0.75) > 0.005 * gap or np.abs(column).min() > FLOAT32_MAX:
+            worst = errors.argmax()
+            change = f"{column[worst]:.15g} became {kept[worst]:.15g} in float32"
+            return column[0], f"{change}, where neighbouring values differ by about {gap:.3g}"
+    return None
+
+
+def _merged(array: np.ndarray) -> str:
+    """Unix times that NumPy has already rounded are equal to the next, or one step from it."""
+    if array.ndim != 1 or array.size < 16 or not 1.2e9 < array[0] < 2.2e9:
+        return ""
+    gaps = np.diff(array[:SAMPLE])
+    if not np.isin(gaps, (0, 128)).all() or not 0.25 < (gaps == 0).mean() < 1:
+        return ""
+    return f"these look like times, and in float32 {(gaps == 0).mean():.0%} equal the one before"

@@ -1,0 +1,58 @@
+"""A program that is far larger than it need be: an unrolled loop, or a big array built in."""
+
+import ast
+import statistics
+from collections import Counter, defaultdict
+
+from .. import events, source
+from ..internals import arrays, programs
+from ..internals.calls import Call
+from ..places import Origin
+from .base import Check
+
+LARGE_ARRAY = 4_000_000  # Bytes.
+LONG_LOOPS = ((100, 200), (50, 1000))  # At least so many turns, making so many operations.
+
+
+class ProgramSize(Check):
+    subject = "unrolled loops and large constants"
+
+    @events.new_program.listener
+    def new_program(self, call: Call) -> None:
+        for array, path in programs.constants(call.jaxpr):
+            if (size := arrays.size_of(array)) >= LARGE_ARRAY and (
+                origin := call.origin(path)
+            ).is_plain:
+                evidence = f"an array of shape {array.shape}, {size / 1e6:,.0f} MB, "
+                evidence += f"is a constant in {_program(call)}"
+                self.flag("captured-constant", origin.sites, evidence, call.name)
+        paths = list(programs.equations(call.jaxpr))
+        if len(paths) >= LONG_LOOPS[0][1]:
+            self._find_unrolled(call, paths)
+
+    def _find_unrolled(self, call: Call, paths: list[programs.Path]) -> None:
+        """An operation that one stack has staged many times was staged by a loop on that stack."""
+        copies = Counter((call.origin(path), path[0].primitive.name) for path in paths)
+        outside = source.loops_of(call.origin())
+        repeats: dict[tuple[ast.AST, ...], list[int]] = defaultdict(list)
+        sizes: Counter[ast.AST] = Counter()
+        origins: dict[ast.AST, Origin] = {}
+        for (origin, _), count in copies.items():
+            loops = tuple(loop for loop in source.loops_of(origin) if loop not in outside)
+            repeats[loops].append(count)
+            sizes.update(dict.fromkeys(loops, count))
+            origins.update(dict.fromkeys(loops, origin))
+        for loops, counts in repeats.items():
+            # Of nested loops, blame the outermost that has work of its own and enough turns.
+            outer = statistics.median_low(repeats.get(loops[1:], [1])) if loops[1:] else 1
+            turns = statistics.median_low(counts) // outer
+            if loops and any(turns >= n and sizes[loops[0]] >= size for n, size in LONG_LOOPS):
+                loop = loops[0] if loops[1:] in repeats or not loops[1:] else loops[-1]
+                sites = origins[loop].sites[source.loops_of(origins[loop])[loop] :]
+                evidence = f"the body of this loop was traced {turns:,} times, which put "
+                evidence += f"{sizes[loop]:,} operations into {_program(call)}"
+                self.flag("unrolled-loop", sites, evidence, loops[-1], source.start(loop)[0])
+
+
+def _program(call: Call) -> str:
+    return f"the program for `{call.name}`" if call.name.isidentifier() else "the compiled program"

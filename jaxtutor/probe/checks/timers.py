@@ -1,0 +1,145 @@
+"""A timer that is stopped while the device is still working."""
+
+import ast
+import re
+from collections import deque
+from dataclasses import dataclass
+from functools import cache
+from types import FrameType
+from typing import Any
+
+from .. import events, source, variables
+from ..internals import costs, programs
+from ..internals.calls import Call
+from ..places import Origin, Site, site_at, stack
+from .base import Check
+
+# Timing the dispatch or the compilation alone is a fair thing to do.
+MEANT = source.vocabulary(
+    "dispatch dispatched launch enqueue queued returned compile compilation trace"
+)
+# Calls that cannot wait for an array without our hearing of it, as `np.asarray` does.
+HARMLESS = source.vocabulary("append print len range enumerate time perf_counter monotonic")
+AHEAD = 32  # JAX lets Python get so many calls ahead of the device.
+LEAST = 3e-4  # Seconds of work on a CPU. Less may be over before the clock is read.
+
+
+@dataclass
+class Timer:
+    began: float
+    readings: int = 0
+    running: bool = False  # It is read several times from one start, to show progress.
+    missed: Site | None = None  # The call that it did not wait for.
+
+
+class Timers(Check):
+    """Judged by what the program waits for, and not by the clock, which the auditor slows."""
+
+    subject = "timers"
+    needs = ("calls", "waits")
+
+    def prepare(self) -> None:
+        self._timers: dict[Site, Timer] = {}
+        self._pending: deque[float] = deque(maxlen=AHEAD)  # The work of calls since the last wait.
+        self._last: Any = None  # The stack of the latest.
+        self._starts: dict[float, float] = {}  # The work that had been done by each reading.
+
+    @events.dispatched.listener
+    def dispatched(self, call: Call) -> None:
+        self._pending.append(call.work)
+        self._last = call.traceback
+        if call.jaxpr is not None and call.jaxpr.effects:  # JAX itself waits for these on a CPU.
+            self._pending.clear()
+
+    @events.rested.listener
+    def rested(self) -> None:
+        self._pending.clear()
+
+    @events.waited.listener
+    def waited(self, site: Site | None, frame: FrameType) -> None:
+        self._pending.clear()
+
+    @events.clock_read.listener
+    def clock_read(self, frame: FrameType, now: float) -> None:
+        self._starts[now] = self.meter.program
+        if len(self._starts) > 256:
+            del self._starts[list(self._starts)[16]]  # The first few time the whole run.
+        site, began = _start_of(frame)
+        if site is None or type(began) not in (int, float) or began not in self._starts:
+            return
+        timer = self._timers.setdefault(site, Timer(began))
+        timer.running |= bool(timer.readings) and timer.began == began
+        timer.readings += 1
+        timed = self.meter.program - self._starts[began]
+        missed = min(sum(self._pending), timed)
+        if timer.missed or missed < max(timed / 5, costs.of_bytes(LEAST * costs.BYTES)):
+            return
+        origin = programs.origin_of(self._last)
+        if origin.sites and not _may_wait(origin, site):
+            timer.missed, self.record.changed = origin.site, True
+
+    @events.concluding.listener
+    def concluding(self) -> None:
+        for site, timer in self._timers.items():
+            if timer.missed and not timer.running:
+                call = timer.missed.seen_from(site)
+                evidence = f"the clock was read with no wait for the work started on {call}"
+                self.flag("async-timing", (site,), evidence)
+
+
+@cache
+def _may_wait(origin: Origin, clock: Site) -> bool:
+    """Whether anything between a call and a reading of the clock could have waited unheard."""
+    for site, libraries in zip(origin.sites, origin.between):
+        node = source.node_at(site)
+        within = source.scope(node)
+        ends = site.code is clock.code
+        stop = source.end(source.node_at(clock)) if ends else source.end(within)
+        if libraries - {"flax", "equinox", "optax"} or isinstance(node, ast.Pass):
+            return True
+        if ends and stop < source.end(node):  # The clock is read in the next turn of a loop.
+            stop = source.end(next(iter(source.loops_around(node)), node))
+        for other in ast.walk(within):
+            if isinstance(other, ast.Call) and other is not node:
+                follows = other in source.outwards(node) or source.start(other) >= source.end(node)
+                if follows and source.end(other) <= stop and source.callee(other) not in HARMLESS:
+                    return True
+        if ends:
+            return any(
+                isinstance(part, ast.Constant) and "np." in str(part.value)
+                for part in ast.walk(node)
+            )
+    return True
+
+
+def _start_of(frame: FrameType) -> tuple[Site | None, Any]:
+    """If this reading stops a timer: the reader's line, and the reading that started it."""
+    if frame.f_code.co_filename == "<timeit-src>":
+        sites = Origin(stack(frame)).sites
+        return (sites[0] if sites else None), frame.f_locals.get("_t0")
+    site = site_at(frame.f_code, frame.f_lasti)
+    start = _subtracted(site)
+    return site, variables.evaluate(start, frame) if start else None
+
+
+@cache
+def _subtracted(site: Site) -> ast.AST | None:
+    """The `start` in `clock() - start`, or in `end - start` after `end = clock()`."""
+    reading = source.node_at(site)
+    uses: list[ast.AST] = [reading]
+    if isinstance(kept := source.parent(reading), ast.Assign):
+        uses = source.later_reads(ast.unparse(kept.targets[0]), kept)
+    for use in uses:
+        match difference := source.parent(use):
+            case ast.BinOp(left, ast.Sub(), start) if left is use:
+                words = source.words(source.header(source.statement(use)))
+                words |= _labels(use)
+                deadline = isinstance(source.parent(difference), ast.Compare)
+                return None if deadline or words & MEANT else start
+    return None
+
+
+def _labels(node: ast.AST) -> set[str]:
+    """The words in the strings of a statement, such as the label of a printed time."""
+    texts = (getattr(part, "value", None) for part in source.header(source.statement(node)))
+    return set(re.findall("[a-z]+", " ".join(t for t in texts if isinstance(t, str)).lower()))

@@ -1,0 +1,91 @@
+"""What has been found in one process, and what could not be checked there."""
+
+import linecache
+import re
+from dataclasses import dataclass, field
+from types import FrameType
+from typing import Any
+
+from . import source
+from .places import Origin, Site, in_notebook, stack
+
+ACCEPT = re.compile(r"#.*\baudit: *(?:ok|ignore)\b(?:\[(?P<ids>[^]]*)\])?")
+ANYTHING = "anything"  # The subject of a gap in all the checks.
+
+
+@dataclass
+class Finding:
+    id: str  # Its entry in the error catalogue.
+    rank: int  # The lowest is the worst.
+    site: Site
+    line: int
+    evidence: str
+    callers: tuple[Site, ...]
+    vague: bool = False  # The line is where the fault showed, and not where it began.
+
+    @property
+    def is_accepted(self) -> bool:
+        """Whether a comment on its line, or elsewhere in its statement, says that it is meant."""
+        node = source.statement(source.node_at(self.site))
+        simple = not hasattr(node, "body") and self.line == self.site.line
+        others = range(source.start(node)[0], source.end(node)[0] + 1) if simple else ()
+        comments = (
+            ACCEPT.search(linecache.getline(self.site.file, n)) for n in (self.line, *others)
+        )
+        return any(
+            found and (not found["ids"] or self.id in re.split(r"[,\s]+", found["ids"]))
+            for found in comments
+        )
+
+    def as_data(self) -> dict[str, Any]:
+        return {
+            **_place(self.site.file, self.line),
+            "id": self.id,
+            "rank": self.rank,
+            "code": linecache.getline(self.site.file, self.line).strip(),
+            "evidence": self.evidence,
+            "called_from": [_place(site.file, site.line) for site in self.callers],
+            "accepted": self.is_accepted,
+            "vague": self.vague,
+        }
+
+
+@dataclass
+class Record:
+    found: dict[Any, Finding] = field(default_factory=dict)  # Under whatever identifies the fault.
+    gaps: set[tuple[str, str, Site | None]] = field(default_factory=set)  # What, why and where.
+    libraries: dict[str, Site | None] = field(default_factory=dict)  # Those that called JAX.
+    subjects: list[str] = field(default_factory=list)
+    jax: str = ""  # Its version.
+    calls: int = 0
+    inspected: int = 0
+    readers_calls: bool = False  # Whether any call has come from the reader's code.
+    changed: bool = False  # Whether there is something that must not be lost in a crash.
+
+    def skip(self, subject: str, why: str, where: Site | FrameType | None = None) -> None:
+        """Note that a check could not run, or had to give up."""
+        if isinstance(where, FrameType):
+            where = next(iter(Origin(stack(where)).sites), None)
+        self.changed |= (subject, why, where) not in self.gaps
+        self.gaps.add((subject, why, where))
+
+    def as_data(self) -> dict[str, Any]:
+        return {
+            "findings": [finding.as_data() for finding in self.found.values()],
+            "gaps": [[what, why, _at(site)] for what, why, site in list(self.gaps)],
+            "libraries": {name: _at(site) for name, site in self.libraries.items()},
+            "subjects": self.subjects,
+            "jax": self.jax,
+            "calls": self.calls,
+            "inspected": self.inspected,
+            "readers_calls": self.readers_calls,
+        }
+
+
+def _at(site: Site | None) -> dict[str, Any] | None:
+    return _place(site.file, site.line) if site else None
+
+
+def _place(file: str, line: int) -> dict[str, Any]:
+    cell, line = in_notebook(file, line)
+    return {"file": file, "line": line} | ({"cell": cell} if cell else {})
