@@ -7,6 +7,7 @@ import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from types import CodeType, FrameType
+from typing import Any
 
 from .internals import names
 from .owners import JAX, PLUMBING, READER, is_ours, owner
@@ -14,7 +15,7 @@ from .owners import JAX, PLUMBING, READER, is_ours, owner
 Frame = tuple[CodeType, int]  # The code, and the offset of the instruction that it is running.
 # A saved notebook is read as one text. For each of its cells: the first line there, and its number.
 notebooks: dict[str, list[tuple[int, int]]] = {}
-_sites: dict[tuple[int, int], "Site"] = {}
+_sites: dict[tuple[int, Any], "Site"] = {}
 
 
 def is_cell(filename: str) -> bool:
@@ -36,7 +37,7 @@ def line_name(file: str, line: int) -> str:
 
 
 class Site:
-    """One instruction in the reader's code. `site_at` makes one object for each."""
+    """One expression in the reader's code. `site_at` makes one object for each."""
 
     def __init__(self, code: CodeType, offset: int) -> None:
         self.code, self.file = code, code.co_filename
@@ -52,7 +53,9 @@ class Site:
 
 def site_at(code: CodeType, offset: int) -> Site:
     if (key := (id(code), offset)) not in _sites:  # Hashing code is slow. The site keeps it alive.
-        _sites[key] = Site(code, offset)
+        # Once a loop is warm, Python 3.11 makes a call from another instruction of the expression.
+        site = Site(code, offset)
+        _sites[key] = _sites.setdefault((id(code), site.span), site)
     return _sites[key]
 
 
