@@ -7,7 +7,6 @@ import traceback
 from collections.abc import Callable
 from typing import Any
 
-from .owners import READER, owner
 from .record import ANYTHING, Record
 
 STRICT = "JAXTUTOR_AUDIT_STRICT"  # If this is set, a fault in the auditor is raised.
@@ -17,12 +16,13 @@ PATIENCE = 120  # Seconds that a thread waits for its turn, rather than risk wai
 def failure(error: Exception) -> str:
     """Words for a fault in the auditor. Its message is left out, as it may quote the program.
 
-    An error from the reader's own code, such as a signal handler's, is raised again.
+    An error from one of the program's signal handlers, which can run anywhere, is raised again.
     """
-    frames = list(traceback.walk_tb(error.__traceback__))
-    if STRICT in os.environ or owner(frames[-1][0].f_code.co_filename) == READER:
+    codes = [frame.f_code for frame, _ in traceback.walk_tb(error.__traceback__)]
+    handlers = (getattr(signal.getsignal(number), "__code__", None) for number in signal.Signals)
+    if STRICT in os.environ or any(code in codes for code in handlers):
         raise error
-    return f"the auditor failed ({type(error).__name__} in `{frames[-1][0].f_code.co_name}`)"
+    return f"the auditor failed ({type(error).__name__} in `{codes[-1].co_name}`)"
 
 
 class Local(threading.local):

@@ -2,6 +2,7 @@
 
 import pickle
 import re
+import signal
 import sys
 import time
 
@@ -132,9 +133,8 @@ def test_a_hook_that_no_longer_fits_is_named_and_the_rest_go_on(monkeypatch, tmp
     assert "dropped updates" not in report.checked and not report.is_complete
 
 
-# A fault of the auditor's own: one in the reader's files is passed on to the program.
-exec(compile("def broken(*args): raise RuntimeError('a secret')", PROBE / "none.py", "exec"))
-broken = globals()["broken"]
+def broken(*args):
+    raise RuntimeError("a secret")
 
 
 def test_a_check_that_fails_is_named_and_the_rest_go_on(monkeypatch, tmp_path):
@@ -169,6 +169,29 @@ except FloatingPointError:
     jnp.ones(3)[5]  # fault: index-out-of-bounds
 """
     assert found(audit(with_imports(code), tmp_path)) == faults(with_imports(code))
+
+
+def test_a_static_argument_is_not_asked_for_attributes(tmp_path):
+    code = """\
+class Config:
+    def __getattr__(self, name):
+        raise KeyError(name)
+
+step, config = jax.jit(lambda x, config: x + 1, static_argnums=1), Config()
+for i in range(9000):
+    step(1.0, config)
+"""
+    assert audit(with_imports(code), tmp_path).is_complete
+
+
+def test_an_error_from_the_programs_signal_handler_reaches_the_program(monkeypatch, tmp_path):
+    monkeypatch.setattr(watcher.Watcher, "_look", lambda *_: signal.raise_signal(signal.SIGTERM))
+    usual = signal.signal(signal.SIGTERM, broken)
+    try:
+        with pytest.raises(RuntimeError, match="a secret"):
+            audit(with_imports("jax.jit(lambda x: x)(1.0)"), tmp_path, strict=False)
+    finally:
+        signal.signal(signal.SIGTERM, usual)
 
 
 def test_nothing_of_the_program_is_run_twice(tmp_path):

@@ -33,9 +33,14 @@ def is_tracer(value: Any) -> bool:
     return isinstance(value, core.Tracer)
 
 
+def _dtype(value: Any) -> Any:
+    """A static argument may be anything, so its class is asked first, and not its `__getattr__`."""
+    return getattr(value, "dtype", None) if hasattr(type(value), "dtype") else None
+
+
 def is_key(value: Any) -> bool:
     """Whether an array, or the description of one, holds typed keys."""
-    dtype = getattr(value, "dtype", None)
+    dtype = _dtype(value)
     return not isinstance(dtype, np.dtype | None) and jax.dtypes.issubdtype(
         dtype, jax.dtypes.prng_key
     )
@@ -46,7 +51,9 @@ def is_readable(value: Any) -> bool:
     if isinstance(value, jax.Array):
         held = not is_tracer(value) and not value.is_deleted()
         return held and (value.is_fully_addressable or bool(value.sharding.addressable_devices))
-    return isinstance(value, int | float | complex | np.generic) or hasattr(value, "__array__")
+    return isinstance(value, int | float | complex | np.generic) or hasattr(
+        type(value), "__array__"
+    )
 
 
 def is_partial(value: Any) -> bool:
@@ -62,9 +69,8 @@ def is_ready(value: Any) -> bool:
 
 def size_of(value: Any) -> int:
     """In bytes. A description of an array has the size of the array."""
-    value = getattr(value, "aval", value)
-    shape, dtype = getattr(value, "shape", ()), getattr(value, "dtype", None)
-    return math.prod(shape) * getattr(dtype, "itemsize", 0) if type(shape) is tuple else 0
+    size = getattr(_dtype(value), "itemsize", 0)
+    return size and size * math.prod(value.shape)
 
 
 def bits(value: Any) -> Any:
@@ -107,7 +113,7 @@ def _is_inexact(dtype: Any) -> bool:
 
 
 def is_inexact(value: Any) -> bool:
-    return isinstance(value, float | complex) or _is_inexact(getattr(value, "dtype", None))
+    return isinstance(value, float | complex) or _is_inexact(_dtype(value))
 
 
 @jax.jit

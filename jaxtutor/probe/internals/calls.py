@@ -65,7 +65,7 @@ class Call:
                 jax.explain_cache_misses(False),
             ):
                 if self._held is not None:
-                    self.args, self.kwargs = jax.tree.unflatten(self._held[1], self._held[2])
+                    self.args, self.kwargs = jax.tree.unflatten(*self._held)
                 infer = getattr(pjit, INFER)
                 found, inputs = infer(jitted._fun, jitted._jit_info, self.args, self.kwargs)
                 self.set_program(found.params["jaxpr"], inputs, found.params["name"])
@@ -85,16 +85,14 @@ class Call:
                     return 2**62  # Too large to hold: look at it now.
                 if arrays.is_readable(leaf):
                     kept[index] = np.array(arrays.on_host(leaf))
-        self._held = leaves, structure, kept
+        self._held = structure, kept
         self.args, self.kwargs, self.inputs = (), {}, kept
         return size
 
     @property
     def leaves(self) -> list[Any]:
-        """The arguments, as the very objects that the program passed."""
-        if self._held is not None:
-            return self._held[0]
-        return _flatten((self.args, self.kwargs))[0] if self.jaxpr is None else self.inputs
+        is_flat = self.jaxpr is not None or self._held is not None
+        return self.inputs if is_flat else _flatten((self.args, self.kwargs))[0]
 
     def wait(self) -> None:
         for output in self.outputs:

@@ -5,11 +5,14 @@ Nothing here imports JAX.
 
 # The parts of JAX that a program calls to compute something, as against those that transform it.
 OPERATIONS = ("numpy", "nn", "ops", "scipy", "random", "lax", "image", "third_party", "array.py")
+# The modules of their jitted functions, and of those that run one primitive.
+OPERATING = tuple(f"jax.{name.removesuffix('.py')}" for name in (*OPERATIONS, "dispatch", "prng"))
 FORWARDERS = {"op", "meth", "__call__", "wrapper", "wrapped", "<lambda>"}
 SOURCE = "_src"  # The folder that holds those parts.
 
 # On the stack inside `vmap`, `jacfwd` or `jacrev`, `jax.tree.map`, and a compiled loop.
 VMAP, JACOBIAN, TREE_MAP = "vmap_f", "jacfun", "tree_map"
+TRACE = "trace_to_jaxpr"
 DISPATCH = "cache_miss"  # While a jitted call takes the way through Python.
 LOOPS = {"scan", "while_loop", "fori_loop"}
 CALLBACKS = {"_wrapped_callback"}  # While a compiled program waits for Python.

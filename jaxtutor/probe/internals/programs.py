@@ -11,7 +11,9 @@ from jax._src import config, core, mesh, sharding_impls, source_info_util, xla_b
 from jax._src.interpreters import partial_eval
 from jax._src.lib import xla_client
 
+from ..owners import JAX, PLUMBING, owner
 from ..places import Frame, Origin
+from . import names
 
 Jaxpr: TypeAlias = Any
 Eqn: TypeAlias = Any
@@ -19,9 +21,6 @@ Path = tuple[Eqn, ...]  # An equation, and then those that it is nested in.
 LOOPS = ("scan", "while")
 CONTROL = (*LOOPS, "cond")
 _CALLS = ("jit", "closed_call", "eval_jaxpr", "remat2", "checkpoint", "custom_jvp_call")
-_TRANSFORMING = tuple(
-    f"jax._src.{name}" for name in ("lax.control_flow", "api", "pmap", "util", "pallas")
-)
 KEY_STEPS = {"random_seed": "seed", "random_split": "split", "random_fold_in": "fold_in"}
 DRAWS = ("random_bits", "raw_bits", "random_gamma")
 SAMPLER = "sampler:"  # Before the name of a sampler that we have traced again.
@@ -37,9 +36,20 @@ traceback_here = xla_client.Traceback.get_traceback
 @lru_cache(maxsize=4096)
 def origin_of(*tracebacks: Any) -> Origin:
     frames: list[Frame] = []
-    for traceback in filter(None, tracebacks):
-        frames += zip(*traceback.raw_frames())
+    for number, traceback in enumerate(filter(None, tracebacks), 1):
+        part = list(zip(*traceback.raw_frames()))
+        frames += part if number == len(tracebacks) else _without_first_caller(part)
     return Origin(frames)
+
+
+def _without_first_caller(frames: list[Frame]) -> list[Frame]:
+    """In JAX 0.9, the equations of a function such as `jnp.mean` recall who first called it."""
+    for index, (code, _) in enumerate(frames):
+        if code.co_name == names.TRACE:
+            return frames[:index]
+        if owner(code.co_filename) not in (JAX, PLUMBING):
+            break
+    return frames
 
 
 def origin_here() -> Origin:
@@ -53,12 +63,10 @@ def forward_traceback() -> Any:
 
 def is_operation(function: Any) -> bool:
     """Whether a function is one of JAX's own, with none of the reader's code inside it."""
-    module = getattr(function, "__module__", None) or ""
-    return (
-        module.startswith(("jax._src.", "jax.numpy", "jax.nn", "jax.scipy", "jax.random"))
-        and not module.startswith(_TRANSFORMING)
-        and getattr(function, "__name__", "") not in (*CONTROL, *OPAQUE)
-    )
+    module = (getattr(function, "__module__", None) or "").replace("jax._src.", "jax.")
+    name = getattr(function, "__name__", "")
+    known = module.startswith(names.OPERATING) and "control_flow" not in module
+    return known and name not in CONTROL and name not in OPAQUE
 
 
 def defined_in(jaxpr: Jaxpr) -> str:
