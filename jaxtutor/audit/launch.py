@@ -16,11 +16,16 @@ import psutil
 
 from jaxtutor.audit.program import Program
 from jaxtutor.interpreter import environment_for
-from jaxtutor.probe.children import SETTINGS, with_boot
+from jaxtutor.probe.children import BOOT, SETTINGS, with_boot
 from jaxtutor.probe.deadline import GRACE
 from jaxtutor.signals import POSIX, caught_signals, relay_signals
 
 STARTING = 5.0  # Seconds in which a child that outlives the program may still import JAX.
+SURVEY = 0.2  # Seconds between looks at the children. Starting JAX takes longer.
+UNPROBED = (
+    "a shell replaced PYTHONPATH, by which the auditor follows it. "
+    "Add to that instead, as in PYTHONPATH=src:$PYTHONPATH"
+)
 STOPS = {getattr(signal, name, 0) for name in ("SIGINT", "SIGTERM", "SIGHUP")}
 
 
@@ -30,7 +35,7 @@ class Outcome:
     code: int  # As `subprocess` gives it: below zero for a signal.
     error: str  # The traceback that ended it, if one did.
     records: list[dict[str, Any]]  # One for each process.
-    left_running: bool
+    strays: list[str]  # Why each child that was not watched to its end was not.
 
 
 class Run:
@@ -40,6 +45,8 @@ class Run:
         self._deadline = self._began + (seconds or math.inf)
         self._ended = math.inf
         self._interrupted = self._explained = self._left_running = False
+        self._surveyed = self._began
+        self._unprobed = False
 
     def finish(self, output: int) -> Outcome:
         """Run it to its end, with its standard output on the descriptor `output`."""
@@ -84,6 +91,8 @@ class Run:
             self._interrupted = True
             self._send(signal.SIGINT)
         if self._main.poll() is None:
+            if now > self._surveyed + SURVEY and not self._unprobed:
+                self._surveyed, self._unprobed = now, any(map(_lacks_probe, self._children()))
             if now > self._deadline + 3 * GRACE:
                 self._explain("the program was asked to stop, and may be saving. Waiting for it")
             return True
@@ -96,6 +105,11 @@ class Run:
         self._left_running = bool(self._alive(children))
         return self._left_running and now < self._ended + STARTING
 
+    def _children(self) -> list[psutil.Process]:
+        with suppress(psutil.Error):
+            return psutil.Process(self._main.pid).children(recursive=True)
+        return []
+
     def _explain(self, message: str) -> None:
         if not self._explained:
             self._explained = True
@@ -105,30 +119,41 @@ class Run:
         """Signal the program's processes, as a terminal does: not those in a group of their own."""
         if not POSIX:
             return os.kill(0, signal.CTRL_C_EVENT)  # type: ignore[attr-defined]
-        pids = {record["pid"] for record in self._records() if "imports_jax" in record}
-        ours = {process.pid for process in self._alive(pids)}
-        if self._main.poll() is None:
-            with suppress(psutil.Error):
-                ours |= {child.pid for child in psutil.Process(self._main.pid).children(True)}
+        if self._main.poll() is not None:  # Only those that we are waiting for are left.
+            pids = {record["pid"] for record in self._records() if "imports_jax" in record}
+            others = self._alive(pids)
+        else:
+            children = self._children() if number == signal.SIGINT else []
+            others = list(filter(_is_in_our_group, children))
             self._main.send_signal(number)
-        for pid in (
-            ours - {self._main.pid} if number == signal.SIGINT or self._ended < math.inf else ()
-        ):
-            with suppress(OSError):
-                if self._ended < math.inf or os.getpgid(pid) == os.getpgrp():
-                    os.kill(pid, number)
+        for process in others:
+            with suppress(psutil.Error):
+                process.send_signal(number)
 
     def _outcome(self, code: int, was_asked: bool) -> Outcome:
         records = self._records()
         main = next((record for record in records if record["pid"] == self._main.pid), {})
         # A child's error may be one that the program expects, unless it came as the child stopped.
-        errors = [record.get("error", "") for record in (records if was_asked else [main])]
-        error = main.get("error") or next(filter(None, errors), "")
-        by_signal = -code in STOPS or code - 128 in STOPS
-        if was_asked and not error and (not code or by_signal or main.get("obeyed")):
-            ending = "stopped"
-        elif code or error and was_asked:
-            ending = "stopped" if code == -signal.SIGINT and not error else "failed"
-        else:
-            ending, error = "finished", ""
-        return Outcome(ending, code, error, records, self._left_running)
+        errors = [main, *records] if was_asked else [main] if code else []
+        error = next(filter(None, (record.get("error") for record in errors)), "")
+        obeyed = not code or -code in STOPS or code - 128 in STOPS or main.get("obeyed")
+        stopped = (was_asked and obeyed) or code == -signal.SIGINT
+        ending = "stopped" if stopped and not error else "failed" if code or error else "finished"
+        strays = ["it was still running after the program had ended"] * self._left_running
+        strays += [UNPROBED] * self._unprobed
+        return Outcome(ending, code, error, records, strays)
+
+
+def _is_in_our_group(process: psutil.Process) -> bool:
+    with suppress(OSError):
+        return os.getpgid(process.pid) == os.getpgrp()
+    return False
+
+
+def _lacks_probe(process: psutil.Process) -> bool:
+    """Whether a process has loaded JAX with a PYTHONPATH that a shell has set in place of ours."""
+    with suppress(psutil.Error, OSError):
+        variables = process.environ()  # A process that changes its title loses these.
+        if "PATH" in variables and BOOT not in variables.get("PYTHONPATH", ""):
+            return b"/jaxlib/" in Path("/proc", str(process.pid), "maps").read_bytes()
+    return False

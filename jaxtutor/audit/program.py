@@ -42,6 +42,7 @@ class Program:
     files: list[str] = field(default_factory=list)  # The reader's, wherever they are.
     packages: list[str] = field(default_factory=list)
     skipped: list[notebook.Skipped] = field(default_factory=list)
+    cells: dict[int, str] = field(default_factory=dict)  # A notebook's, as they were saved.
 
 
 def prepare(python: Path, command: list[str], is_module: bool, scratch: Path) -> Program:
@@ -69,9 +70,10 @@ def prepare(python: Path, command: list[str], is_module: bool, scratch: Path) ->
         raise Problem(f"cannot read {name}: {error.strerror}{hint}") from error
     if path.suffix.lower() != ".ipynb":
         return Program(python, version, jax, ["--", *command], [str(path)])
-    cells, skipped = notebook.read_cells(path)
+    saved = notebook.read_cells(path)
+    cells, skipped = notebook.as_python(saved, path)
     (plain := scratch / "cells").write_text(
         json.dumps({"file": str(path), "cells": cells}), "utf-8"
     )
     runner = [str(Path(BOOT, "_jaxtutor_cells.py")), str(plain), *arguments]
-    return Program(python, version, jax, runner, [str(path)], skipped=skipped)
+    return Program(python, version, jax, runner, [str(path)], skipped=skipped, cells=saved)

@@ -26,7 +26,8 @@ class Report:
     jax: str = ""  # As installed there. A process that has imported it knows better.
     ending: str = "finished"  # Or "stopped", or "failed".
     skipped: list[Skipped] = field(default_factory=list)  # Lines of a notebook.
-    left_running: bool = False
+    strays: list[str] = field(default_factory=list)  # Why each child went unwatched.
+    cells: dict[int, str] = field(default_factory=dict)  # A notebook's, as they were saved.
     names: dict[str, str] = field(default_factory=dict)  # Better names for files, such as "cell".
     folder: str = field(default_factory=os.getcwd)
 
@@ -58,8 +59,8 @@ class Report:
             gaps[ANYTHING, "magics and shell commands that start programs are not run"] = code
         if self._all("libraries") and not self._total("readers_calls"):
             gaps[ANYTHING, "only libraries called JAX, and no code of your own"] = []
-        if self.left_running:
-            gaps["a child process", "it was still running after the program had ended"] = []
+        for why in self.strays:
+            gaps["a child process", why] = []
         return dict(sorted(gaps.items()))
 
     @property
@@ -76,10 +77,11 @@ class Report:
     def _not_checked(self) -> list[str]:
         lines = [f"{what}{self._at(places)}: {why}" for (what, why), places in self.gaps.items()]
         calls, inspected = self._total("calls"), self._total("inspected")
-        if not (calls or lines):
-            return [NO_JAX]
+        lines = lines or [NO_JAX] * (not calls)
         if others := [skip.place for skip in self.skipped if not skip.is_code]:
             lines.append(f"the shell commands and magics{self._at(others)}, which were not run")
+        if given := self._all("given_nans"):
+            lines.append(f"the NaNs that were read{self._at(given)}, which came with the data")
         for name in sorted(set(self._all("libraries"))):
             places = (record.get("libraries", {}).get(name) for record in self.records)
             hint = f" (if it is yours, add --package {name})" * (name not in LIBRARIES)
@@ -88,7 +90,7 @@ class Report:
         if inspected < calls:
             share = f"{calls - inspected:,} of the {calls:,} calls"
             lines.append(f"the values in {share}, as the late calls of a loop are sampled")
-        if self.ending != "finished":
+        if calls and self.ending != "finished":
             lines.append(f"all that would have come after the program {self.ending}")
         return lines
 
@@ -109,6 +111,9 @@ class Report:
 
     def _record(self, finding: Data) -> Data:
         entry = entries()[finding["id"]]
+        saved = self.cells.get(finding.get("cell", 0), "").split("\n")[finding["line"] - 1 :]
+        if saved and saved[0].lstrip().startswith("%"):  # The probe ran Python in its place.
+            finding = finding | {"code": saved[0].strip()}
         return {
             "id": entry.id,
             "title": entry.title,
@@ -142,15 +147,16 @@ class Report:
         data = self.as_json()
         jax = f"JAX {data['jax']}" if data["jax"] else "no JAX"
         ran = f"Ran on Python {self.python_version} ({self.python}), with {jax}."
+        closing = [f"Not checked: {text}." for text in data["not_checked"] if text != NO_JAX]
         if not (data["calls"] or data["findings"] or self.gaps):
             early = f"The program {self.ending} before it ran any JAX computation."
-            return f"jaxtutor audit: {NO_JAX if self.ending == 'finished' else early}\n{ran}"
+            heading = f"jaxtutor audit: {NO_JAX if self.ending == 'finished' else early}"
+            return "\n".join([heading, *closing, ran])
         findings = data["findings"]
         heading = f"jaxtutor audit: {len(findings) or 'no'} finding{'s' * (len(findings) != 1)}"
         heading += "" if self.ending == "finished" else f" before the program {self.ending}"
         heading += f" ({data['accepted']} accepted by a comment)" * bool(data["accepted"])
         heading += "" if self.is_complete else ", but the audit is incomplete"
-        closing = [f"Not checked: {text}." for text in data["not_checked"] if text != NO_JAX]
         if findings:
             closing.append("If a finding is what you meant, put `# audit: ok` on its line.")
         elif data["checked"]:

@@ -72,7 +72,8 @@ def audit(
         program.jax,
         outcome.ending,
         program.skipped,
-        outcome.left_running,
+        outcome.strays,
+        program.cells,
     )
     if outcome.ending == "failed":
         _explain_failure(outcome)

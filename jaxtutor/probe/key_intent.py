@@ -90,6 +90,8 @@ def mistaken_pair(
     if direct and not (by_library and a.code is b.code and _is_experiment(two)):
         mistaken = "combined" in meetings or "compared" not in meetings
         return (a, second.sites) if mistaken else None
+    if callee(one) == callee(two) and (_is_differenced(one) or _is_differenced(two)):
+        return None
     building = source.words(ast.walk(_function(two))) & BUILDING
     if "compared" in meetings or "combined" not in meetings or (names & JUDGING and not building):
         return None
@@ -98,6 +100,23 @@ def mistaken_pair(
     # One function was called twice, so the fault is in the second call.
     mistaken = callee(one) == callee(two) and not _is_experiment(two)
     return (a, second.sites[len(own[1]) - 1 :]) if mistaken else None
+
+
+def _is_differenced(call: ast.AST) -> bool:
+    """Whether this call and another of its function are subtracted, as in a finite difference."""
+    for node in ast.walk(source.scope(call)):
+        if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Sub):
+            left, right = (
+                {part for part in _made_from(side) if callee(part) == callee(call)}
+                for side in (node.left, node.right)
+            )
+            if left - right and right - left and call in left | right:
+                return True
+    return False
+
+
+def _made_from(node: ast.AST) -> list[ast.AST]:
+    return [inner for part in source.made_from(node) for inner in source.made_from(part)]
 
 
 def _only_moves_on(call: ast.AST) -> bool:

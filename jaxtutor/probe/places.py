@@ -81,6 +81,7 @@ class Origin:
 
     def __init__(self, frames: Iterable[Frame]) -> None:
         sites: list[Site] = []
+        unread: list[Site] = []
         self.entry = ""  # The function of JAX's that was called, such as `take` or `normal`.
         self.library = ""  # The library's file that called it, if the reader did not.
         self.between: list[set[str]] = [set()]  # The packages that each site called into.
@@ -92,6 +93,7 @@ class Origin:
             if is_direct and whose != JAX and not is_ours(code.co_filename):
                 is_direct, made = False, code.co_name.startswith("__")  # As by a dataclass.
                 self.has_source = made or code.co_filename not in ("<string>", "<stdin>")
+                unread = [] if self.has_source else [site_at(code, offset)]
             if whose == READER:
                 sites.append(site_at(code, offset))
                 self.between.append(set())
@@ -101,11 +103,15 @@ class Origin:
                 self.in_callback |= code.co_name in names.CALLBACKS
                 part = code.co_filename.rpartition(names.SOURCE + os.sep)[2]
                 if not (sites or self.library or code.co_name in names.FORWARDERS):
-                    self.entry = code.co_name if part.startswith(names.OPERATIONS) else self.entry
+                    is_entry = (
+                        part.startswith(names.OPERATIONS)
+                        or f"{os.sep}{names.SPARSE}{os.sep}" in part
+                    )
+                    self.entry = code.co_name if is_entry else self.entry
             elif whose != PLUMBING:
                 self.between[-1].add(whose.partition("/")[0])
                 self.library = self.library or ("" if sites else whose)
-        self.sites = tuple(sites)
+        self.sites = tuple(sites or unread)
         self.has_source &= all(site.has_source for site in sites[:1])
 
     @property

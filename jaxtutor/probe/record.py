@@ -10,7 +10,19 @@ from . import source
 from .places import Origin, Site, in_notebook, stack
 
 ACCEPT = re.compile(r"#.*\baudit: *(?:ok|ignore)\b(?:\[(?P<ids>[^]]*)\])?")
-ANYTHING = "anything"  # The subject of a gap in all the checks.
+ANYTHING = "some code"  # The subject of a gap in all the checks.
+
+
+def is_accepted(id: str, site: Site, line: int) -> bool:
+    """Whether a comment on a line, or elsewhere in its statement, says that a fault is meant."""
+    node = source.statement(source.node_at(site))
+    simple = not hasattr(node, "body") and line == site.line
+    others = range(source.start(node)[0], source.end(node)[0] + 1) if simple else ()
+    comments = (ACCEPT.search(linecache.getline(site.file, n)) for n in (line, *others))
+    return any(
+        found and (not found["ids"] or id in re.split(r"[,\s]+", found["ids"]))
+        for found in comments
+    )
 
 
 @dataclass
@@ -23,20 +35,6 @@ class Finding:
     callers: tuple[Site, ...]
     vague: bool = False  # The line is where the fault showed, and not where it began.
 
-    @property
-    def is_accepted(self) -> bool:
-        """Whether a comment on its line, or elsewhere in its statement, says that it is meant."""
-        node = source.statement(source.node_at(self.site))
-        simple = not hasattr(node, "body") and self.line == self.site.line
-        others = range(source.start(node)[0], source.end(node)[0] + 1) if simple else ()
-        comments = (
-            ACCEPT.search(linecache.getline(self.site.file, n)) for n in (self.line, *others)
-        )
-        return any(
-            found and (not found["ids"] or self.id in re.split(r"[,\s]+", found["ids"]))
-            for found in comments
-        )
-
     def as_data(self) -> dict[str, Any]:
         return {
             **_place(self.site.file, self.line),
@@ -45,7 +43,7 @@ class Finding:
             "code": linecache.getline(self.site.file, self.line).strip(),
             "evidence": self.evidence,
             "called_from": [_place(site.file, site.line) for site in self.callers],
-            "accepted": self.is_accepted,
+            "accepted": is_accepted(self.id, self.site, self.line),
             "vague": self.vague,
         }
 
@@ -55,6 +53,7 @@ class Record:
     found: dict[Any, Finding] = field(default_factory=dict)  # Under whatever identifies the fault.
     gaps: set[tuple[str, str, Site | None]] = field(default_factory=set)  # What, why and where.
     libraries: dict[str, Site | None] = field(default_factory=dict)  # Those that called JAX.
+    given_nans: set[Site] = field(default_factory=set)  # Where NaNs from the data were read.
     subjects: list[str] = field(default_factory=list)
     jax: str = ""  # Its version.
     calls: int = 0
@@ -74,6 +73,7 @@ class Record:
             "findings": [finding.as_data() for finding in self.found.values()],
             "gaps": [[what, why, _at(site)] for what, why, site in list(self.gaps)],
             "libraries": {name: _at(site) for name, site in self.libraries.items()},
+            "given_nans": list(map(_at, self.given_nans)),
             "subjects": self.subjects,
             "jax": self.jax,
             "calls": self.calls,

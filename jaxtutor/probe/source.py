@@ -159,6 +159,13 @@ def assignment(name: ast.Name) -> ast.AST | None:
     return next((store for store in reversed(stores) if end(store) <= start(name)), None)
 
 
+def made_from(node: ast.AST) -> list[ast.AST]:
+    """The parts of an expression, and of the statements that assigned its variables."""
+    parts = list(ast.walk(node))
+    made = (assignment(part) for part in parts if isinstance(part, ast.Name))
+    return parts + [part for statement in made if statement for part in header(statement)]
+
+
 @cache
 def reach(node: ast.AST) -> set[ast.AST]:
     """The expressions and statements in its function that a node's value flows into."""

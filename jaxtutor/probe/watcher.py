@@ -16,7 +16,7 @@ from .checks import ALL, FrozenValues, StaleValues
 from .checks.base import Check
 from .events import Event, Given
 from .gate import Gate, failure
-from .internals import arrays, costs, programs
+from .internals import arrays, costs, names, programs
 from .internals.calls import Call
 from .internals.hooks import Hooks
 from .internals.programs import Jaxpr
@@ -129,7 +129,9 @@ class Watcher:
         site = next(iter(origin.sites), None)
         self.record.readers_calls |= bool(site) and not origin.library
         if not origin.has_source:
-            self.record.skip(ANYTHING, "JAX was called by code that has no source file", site)
+            self.record.skip(
+                ANYTHING, "it has no source file, as under `exec` or `python -c`", site
+            )
         if name := origin.library.partition("/")[0].removesuffix(".py"):
             self.record.libraries[name] = self.record.libraries.get(name) or site
 
@@ -324,6 +326,8 @@ class Watcher:
     def _on_frame(self, frame: FrameType, event: str, _: Any) -> Any:
         """While JAX traces, follow the reader's functions line by line."""
         if owner(frame.f_code.co_filename) != READER or self.gate.local.busy:
+            return None
+        if frame.f_back and frame.f_back.f_code.co_name.startswith(names.MONITORING):
             return None
         seen: set[int] = set()
 

@@ -115,6 +115,28 @@ def test_a_notebook_is_audited_without_jupyter_and_installs_nothing():
     assert sorted(os.listdir("lab")) == ["data.txt", "work.ipynb"]
 
 
+def test_a_notebooks_magics_do_what_they_do_in_ipython():
+    cells = [
+        "pip install optax",
+        "%%writefile model.py\nimport jax\ncube = jax.jit(lambda x: x @ x @ x)",
+        "import jax.numpy as jnp\nfrom model import cube\nx = jnp.eye(400)\n6 * 7",
+        "%%timeit -n 1\nx = 0",
+        "%timeit x = 0\nassert _ == 42 and x.ndim == 2",
+        "t = %timeit -o cube(x)\nassert t.average > 0",
+        "%time cube(x).block_until_ready()\n%time y = cube(x)  # no wait",
+    ]
+    notebook = [{"cell_type": "code", "source": cell} for cell in cells]
+    Path("work.ipynb").write_text(json.dumps({"cells": notebook}))
+    result = run("", "--json", "work.ipynb")
+    listed = json.loads(result.stdout)["findings"]
+    assert result.returncode == 1, result.stderr
+    assert [(f["id"], f["cell"], f["line"]) for f in listed] == [
+        ("async-timing", 6, 1),
+        ("async-timing", 7, 2),
+    ]
+    assert listed[1]["code"] == "%time y = cube(x)  # no wait"
+
+
 def test_a_run_that_could_not_be_checked_whole_has_its_own_status():
     code = "import sys, jax\nsys.settrace(lambda *_: None)\njax.jit(lambda x: x + 1)(1.0)\n"
     result = run(code)

@@ -87,7 +87,7 @@ GIVING_UP = {
     ),
     "no source": (
         "exec('jnp.ones(3) + 1')",
-        "anything at train.py:3: JAX was called by code that has no source file",
+        "some code at train.py:3: it has no source file",
     ),
 }
 
@@ -101,7 +101,7 @@ def test_what_was_skipped_is_named_with_its_line_and_not_claimed(code, gap, tmp_
     assert not data["findings"] and not data["complete"] and "incomplete" in str(report)
     assert any(line.startswith(gap) for line in data["not_checked"]), data["not_checked"]
     assert subject not in data["checked"] and ("timers" in data["checked"]) != (
-        subject == "anything"
+        subject == "some code"
     )
 
 
@@ -131,6 +131,22 @@ def test_a_comment_accepts_a_finding_on_its_own_line(comment, accepted, tmp_path
     report = audit(code, tmp_path)
     assert [finding["line"] for finding in report.findings] == [3, 4][accepted:]
     assert report.as_json()["accepted"] == accepted
+
+
+def test_an_accepted_nan_hides_no_other(tmp_path):
+    code = "print(jnp.log(-1.0))  # audit: ok\nprint(jnp.sqrt(-1.0))  # fault: nan-loss\n"
+    assert found(audit(with_imports(code), tmp_path)) == faults(with_imports(code))
+
+
+def test_nans_that_came_with_the_data_are_named(tmp_path):
+    report = audit(with_imports("print(2 * jnp.array([1, np.nan]))"), tmp_path)
+    assert "the NaNs that were read at train.py:4, which came with the data" in str(report)
+
+
+def test_a_key_of_a_dictionary_is_shown_only_if_it_is_in_the_source(tmp_path):
+    code = "f = jax.jit(lambda d: d)\nfor n in range(5, 11):\n    f({str(7**9): np.ones(n)})\n"
+    (finding,) = audit(with_imports(code), tmp_path).findings
+    assert "shapes of `d`" in finding["evidence"]
 
 
 def test_a_comment_may_end_a_statement_of_several_lines(tmp_path):

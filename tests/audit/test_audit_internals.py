@@ -171,6 +171,24 @@ except FloatingPointError:
     assert found(audit(with_imports(code), tmp_path)) == faults(with_imports(code))
 
 
+def test_the_programs_warnings_and_counts_are_its_own(tmp_path):
+    code = """\
+import warnings
+with warnings.catch_warnings(record=True, action="always") as heard:
+    jnp.asarray([1.0], "float64")
+assert heard[0].filename == __file__
+
+x, compiled = jnp.ones(77), []
+listen = lambda event, _, **__: compiled.append(event) if "backend_compile" in event else None
+jax.monitoring.register_event_duration_secs_listener(listen)
+pick = jax.jit(lambda x: x[x.argmax()])
+pick(x), pick(x)
+jax.monitoring.unregister_event_duration_listener(listen)
+assert len(compiled) == 1
+"""
+    assert not audit(with_imports(code), tmp_path).findings
+
+
 def test_a_static_argument_is_not_asked_for_attributes(tmp_path):
     code = """\
 class Config:

@@ -47,6 +47,7 @@ if __name__ == "__main__":
         with multiprocessing.get_context(method).Pool(1) as pool:
             pool.map(task, [0])
     subprocess.run([sys.executable, "-I", "-c", "pass"])
+    os.system(f"PYTHONPATH=. '{sys.executable}' -c 'import jax, time; time.sleep(1)'")
 """
     result = run(launcher, "--json", "train.py")
     lines = {("bare.py", 2), ("shell.py", 2), ("left.py", 2), ("train.py", 4), ("train.py", 7)}
@@ -54,6 +55,7 @@ if __name__ == "__main__":
     report = json.loads(result.stdout)
     assert report["processes"] == 5 and not report["complete"]
     assert report["not_checked"][0].startswith("a child process at train.py:16: `python -I`")
+    assert sys.platform != "linux" or "a shell replaced PYTHONPATH" in report["not_checked"][1]
 
 
 def test_it_follows_pytest_into_its_workers():

@@ -8,11 +8,14 @@ The command has already turned the cells into plain Python.
 import ast
 import asyncio
 import builtins
+import importlib
 import inspect
 import json
 import linecache
 import os
 import sys
+import time
+import timeit
 import traceback
 import types
 from pathlib import Path
@@ -25,6 +28,23 @@ def display(*values: Any, **_: Any) -> None:
             print(repr(value))
 
 
+def timed_once(code: Any, set_up: str = "", namespace: Any = None) -> types.SimpleNamespace:
+    """For `%timeit`, whose result has these attributes."""
+    exec(set_up, namespace or {})
+    took = timeit.timeit(code, number=1, globals=namespace)
+    times = dict.fromkeys(("average", "best", "worst"), took)
+    return types.SimpleNamespace(
+        **times, stdev=0.0, loops=1, repeat=1, timings=[took], all_runs=[took]
+    )
+
+
+def write(file: str, text: str, appends: bool) -> None:
+    """For `%%writefile`."""
+    with open(os.path.expanduser(file), "a" if appends else "w", encoding="utf-8") as stream:
+        stream.write(text.removesuffix("\n") + "\n")
+    importlib.invalidate_caches()
+
+
 def run_cell(tree: ast.Module, file: str, shows: bool, namespace: dict[str, Any]) -> None:
     last = tree.body[-1] if tree.body else None
     parts: list[Any] = [(tree, "exec")]
@@ -34,7 +54,10 @@ def run_cell(tree: ast.Module, file: str, shows: bool, namespace: dict[str, Any]
     for part, mode in parts:
         code = compile(part, file, mode, ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)
         value = eval(code, namespace)
-        display(asyncio.run(value) if code.co_flags & inspect.CO_COROUTINE else value)
+        value = asyncio.run(value) if code.co_flags & inspect.CO_COROUTINE else value
+        if value is not None:
+            display(value)
+            vars(builtins)["_"] = value
 
 
 def show_error(kind: Any, error: BaseException, trace: Any) -> None:
@@ -69,6 +92,8 @@ def main() -> None:
     sys.argv[:] = [file, *sys.argv[2:]]
     sys.path[: not sys.flags.safe_path] = [os.getcwd()]
     sys.excepthook, vars(builtins)["display"] = show_error, display
+    magics = {"clock": time.perf_counter, "timeit": timed_once, "write": write, "os": os}
+    vars(builtins)["_jaxtutor"] = types.SimpleNamespace(**magics)
     module = sys.modules["__main__"] = types.ModuleType("__main__")
     for (first, _), (_, text) in zip(starts, notebook["cells"]):
         tree = ast.parse("\n" * (first - 1) + text, file)

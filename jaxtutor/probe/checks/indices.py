@@ -90,7 +90,8 @@ class Indices(Follower):
             evidence = f"a window of {window} from index {worst}, in an axis of length {length}"
         else:
             id, evidence = "index-out-of-bounds", f"index {worst}, in an axis of length {length}"
-        if indices.size > 1 and low == 1 and high == length:
+        is_next = "+ 1" in ast.unparse(source.node_at(origin.site))
+        if indices.size > 1 and low == 1 and high == length and not is_next:
             evidence += "; the lowest is 1, so they may be counted from 1"
         self.flag(id, origin.sites, evidence, (worst, length) if indices.size > 1 else None)
 
@@ -120,22 +121,15 @@ def is_meant(origin: Origin) -> bool:
     return _has_sentinel(node)
 
 
-def _made_from(node: ast.AST) -> list[ast.AST]:
-    """The parts of an expression, and of the statements that assigned its variables."""
-    parts = list(ast.walk(node))
-    made = (source.assignment(part) for part in parts if isinstance(part, ast.Name))
-    return parts + [part for statement in made if statement for part in source.header(statement)]
-
-
 def _is_mask(node: ast.AST) -> bool:
-    compares = any(isinstance(part, ast.Compare) for part in _made_from(node))
+    compares = any(isinstance(part, ast.Compare) for part in source.made_from(node))
     return compares or bool(source.words(ast.walk(node)) & MASKS)
 
 
 def _has_sentinel(node: ast.AST) -> bool:
     """Whether some indices were sent out of range by choice: `x.at[where(keep, i, n)]`."""
     indices = [part.slice for part in ast.walk(node) if isinstance(part, ast.Subscript)]
-    parts = _made_from(indices[0] if indices else node)
+    parts = source.made_from(indices[0] if indices else node)
     return any(source.callee(part) == "where" for part in parts) or "fill_value" in source.words(
         parts
     )

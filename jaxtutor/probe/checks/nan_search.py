@@ -1,5 +1,6 @@
 """Run a call again, an operation at a time, to see where a NaN in its results began."""
 
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from enum import IntEnum
@@ -16,6 +17,7 @@ from ..internals.replay import UNKNOWN, Mask, Replay
 from ..places import Origin
 
 SYMBOLS = {"add": "+", "add_any": "+", "sub": "-", "mul": "*", "div": "/", "pow": "**"}
+ELEMENTWISE = {*SYMBOLS, "log", "log1p", "sqrt", "rsqrt", "rem", "asin", "acos", "atanh", "acosh"}
 COMBINING = ("reduce", "dot", "cum", "conv_general")
 
 
@@ -121,7 +123,11 @@ class Search(Replay):
         if name == "select_n":
             chosen = np.unique(np.broadcast_to(values[0], bad.shape)[bad])
             values = [values[1 + int(case)] for case in chosen]
-        if birth := first_of(self._of(value, origin) for value in values if arrays.has_nan(value)):
+        birth = first_of(self._of(value, origin) for value in values if arrays.has_nan(value))
+        if birth and birth.kind > Kind.SPREAD and name in ELEMENTWISE:
+            fresh = functools.reduce(lambda new, v: new & ~np.isnan(np.asarray(v)), aligned, bad)
+            birth, bad = (None, fresh) if fresh.any() else (birth, bad)  # Beside those of the data.
+        if birth:
             zeros = (not np.any((np.asarray(v) != 0) & bad) for v in aligned)
             if backward and name in ("mul", "div") and any(zeros):
                 if birth.kind >= Kind.SPREAD:

@@ -17,6 +17,7 @@ from ..events import Locate
 from ..internals import arrays, costs, names
 from ..internals.calls import Call
 from ..places import Origin, Site
+from ..record import is_accepted
 from ..source import vocabulary
 from .base import Check
 from .indices import is_meant
@@ -124,7 +125,8 @@ class Nans(Check):
         why = why or "it did not appear when the call was run again"
         what = f"this call returned a NaN. The operation that made it is unknown, as {why}"
         rest = first_of(b for b in found.values() if b.kind is not Kind.STEEP) or inherited
-        return dict.fromkeys(nans, rest or Birth(Kind.UNTRACED, call.origin(), what)) | found
+        rest = rest or Birth(Kind.UNTRACED, call.origin(), what)
+        return found | {i: rest for i in nans if i not in found or found[i].kind is Kind.STEEP}
 
     def _trace(self, call: Call, bad: list[int]) -> dict[int, Birth]:
         def blame(position: int) -> Birth | None:
@@ -158,30 +160,26 @@ class Nans(Check):
         if site not in self._order or (birth.masked and not self._results):
             self._order[site] = birth
         # Python may read an array without our hearing of it, so one that is unused may be a result.
-        is_fault = birth.kind <= Kind.UNTRACED or (birth.kind is Kind.STRAY and self._gap)
+        is_fault = birth.kind is not Kind.FILLED and (birth.kind is not Kind.STRAY or self._gap)
         if is_result and is_fault and birth.origin.is_plain and not _is_handled(birth.origin.sites):
             self._unused[key] = birth
             self.record.changed |= site not in self._results
 
     @events.read_nan.listener
     def read_nan(self, array: Any, origin: Origin) -> None:
-        known = self._blame_of(array)
-        birth = known or self._stray(origin)
+        birth = self._blame_of(array) or self._stray(origin)
+        if not birth.origin.sites and birth.kind <= Kind.SPREAD:
+            birth = Birth(Kind.STRAY, origin, "a NaN from inside a library reached this line")
         sites = (*origin.sites[:1], *birth.origin.sites)
-        if _is_handled(sites) or birth.kind >= Kind.GIVEN:
+        if _is_handled(sites) or (birth.kind is Kind.FILLED and is_meant(birth.origin)):
             return
-        if not birth.origin.sites:
-            birth = Birth(
-                Kind.STRAY, origin, "a NaN reached this line, from code that has no source"
-            )
-        if not birth.origin.sites:
-            self.record.skip(self.subject, "one was read, by code that has no source file")
-        elif birth.kind is Kind.UNSURE:
+        if birth.kind >= Kind.GIVEN:
+            self.record.changed |= bool(sites) and sites[0] not in self.record.given_nans
+            self.record.given_nans.update(sites[:1])
+        elif birth.kind is Kind.UNSURE or not birth.origin.sites:
             why = "one was read, and may have come from the data"
-            self.record.skip(self.subject, why, next(iter(sites)))
-        elif birth.kind is Kind.FILLED and is_meant(birth.origin):
-            return
-        elif birth.kind is not Kind.SPREAD or arrays.is_all_nan(array):
+            self.record.skip(self.subject, why, next(iter(sites), None))
+        else:
             self._order.setdefault(birth.origin.site, birth)
             self.record.changed |= birth.origin.site not in self._results
             self._results.setdefault(birth.origin.site, birth)
@@ -199,7 +197,9 @@ class Nans(Check):
         for birth in sorted(births, key=lambda birth: birth.kind):
             evidence = "in the gradient of this line: " * birth.backward + birth.what
             vague = birth.kind in (Kind.UNTRACED, Kind.STRAY)
-            self.flag(_entry(birth), birth.origin.sites, evidence, "first", vague=vague)
+            id, site = _entry(birth), birth.origin.site
+            fault = site if is_accepted(id, site, site.line) else "first"  # It must hide no other.
+            self.flag(id, birth.origin.sites, evidence, fault, vague=vague)
 
 
 @cache

@@ -1,6 +1,8 @@
 """A function that is compiled again and again, and why."""
 
 import ast
+import linecache
+import re
 from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Any
@@ -104,6 +106,11 @@ def _diagnose(history: History, loops: list[ast.AST]) -> tuple[str, str] | None:
     if len(shapes) > many and len(shapes) >= len(values):
         if _are_buckets(shapes) or _is_for_each_leaf(origin, loops):
             return None
+        text = "".join(line for site in origin.sites for line in linecache.getlines(site.file))
+        if not all(key in text for key in re.findall(r"\['(.*?)'\]", argument)):
+            argument = argument.partition("[")[
+                0
+            ]  # A key that is not in the source may be a secret.
         of = "its input" if argument.startswith("#") or history.is_operation else f"`{argument}`"
         return "recompiles-on-shape", f"for {len(shapes)} shapes of {of}"
     if history.is_operation:

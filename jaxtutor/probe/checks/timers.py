@@ -19,7 +19,7 @@ MEANT = source.vocabulary(
     "dispatch dispatched launch enqueue queued returned compile compilation trace"
 )
 # Calls that cannot wait for an array without our hearing of it, as `np.asarray` does.
-HARMLESS = source.vocabulary("append print len range enumerate time perf_counter monotonic")
+HARMLESS = source.vocabulary("append print len range enumerate")
 AHEAD = 32  # JAX lets Python get so many calls ahead of the device.
 LEAST = 3e-4  # Seconds of work on a CPU. Less may be over before the clock is read.
 
@@ -100,7 +100,7 @@ def _may_wait(origin: Origin, clock: Site) -> bool:
         if ends and stop < source.end(node):  # The clock is read in the next turn of a loop.
             stop = source.end(next(iter(source.loops_around(node)), node))
         for other in ast.walk(within):
-            if isinstance(other, ast.Call) and other is not node:
+            if isinstance(other, ast.Call) and other not in (node, source.node_at(clock)):
                 follows = other in source.outwards(node) or source.start(other) >= source.end(node)
                 if follows and source.end(other) <= stop and source.callee(other) not in HARMLESS:
                     return True

@@ -144,7 +144,3 @@ def has_nan(value: Any) -> bool:
 
 def is_finite(value: Any) -> bool:
     return all(np.isfinite(part).all() for part in _extremes(value))
-
-
-def is_all_nan(value: Any) -> bool:
-    return np.size(value) <= SMALL and all(np.isnan(part).all() for part in _extremes(value))

@@ -21,12 +21,14 @@ import numpy as np
 from ..gate import Gate
 from ..owners import PROBE
 from ..pace import Pace
-from . import arrays, calls, programs
+from . import arrays, calls, names, programs
 from .calls import Call
 from .programs import Jaxpr
 
 Fn = Callable[..., Any]
 NAMES = ("calls", "compiles", "traces", "keys", "updates", "conversions", "waits")
+# `warnings` passes over a file with these words in its name, and so blames the program's own line.
+UNSEEN = f"{__file__} (like importlib._bootstrap)"
 _UPDATES = ("set", "add", "subtract", "multiply", "mul", "divide", "power", "min", "max", "apply")
 
 
@@ -120,6 +122,7 @@ class Hooks:
     def _install(self, holder: Any, name: str, wrapper: Fn) -> None:
         with contextlib.suppress(TypeError):  # A method written in C++ has no qualified name.
             functools.update_wrapper(wrapper, getattr(holder, name))
+        wrapper.__code__ = wrapper.__code__.replace(co_filename=UNSEEN)
         if isinstance(holder, ModuleType):  # Pickle must find this very function by its name.
             wrapper.__module__, wrapper.__qualname__ = holder.__name__, name
         self._replace(holder, name, wrapper)
@@ -273,6 +276,14 @@ class Hooks:
 
         jax.monitoring.register_event_duration_secs_listener(listen)
         self._undo.callback(unregister)
+
+        def unless_ours(original: Fn, /, *args: Any, **kwargs: Any) -> None:
+            if not self.gate.local.busy:  # The program may be counting its compilations.
+                original(*args, **kwargs)
+
+        dispatch = _private("dispatch")
+        for name in [name for name in vars(dispatch) if name.startswith(names.MONITORING)]:
+            self._replace(dispatch, name, functools.partial(unless_ours, getattr(dispatch, name)))
 
     def _traces(self) -> None:
         tracing, observer = _private("interpreters.partial_eval"), self.observer

@@ -8,10 +8,15 @@ OPERATIONS = ("numpy", "nn", "ops", "scipy", "random", "lax", "image", "third_pa
 # The modules of their jitted functions, and of those that run one primitive.
 OPERATING = tuple(f"jax.{name.removesuffix('.py')}" for name in (*OPERATIONS, "dispatch", "prng"))
 FORWARDERS = {"op", "meth", "__call__", "wrapper", "wrapped", "<lambda>"}
+SPARSE = "sparse"  # These are operations too, and pad with indices that are out of range.
 SOURCE = "_src"  # The folder that holds those parts.
 
 # On the stack inside `vmap`, `jacfwd` or `jacrev`, `jax.tree.map`, and a compiled loop.
 VMAP, JACOBIAN, TREE_MAP = "vmap_f", "jacfun", "tree_map"
+MONITORING = (
+    "record_event",
+    "record_scalar",
+)  # How the functions begin that call a program's listeners.
 TRACE = "trace_to_jaxpr"
 DISPATCH = "cache_miss"  # While a jitted call takes the way through Python.
 LOOPS = {"scan", "while_loop", "fori_loop"}
