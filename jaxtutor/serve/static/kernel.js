@@ -118,7 +118,10 @@ export class Kernel {
 
   end() {
     this.#client.events.off(DEATHS, this.#died);
+    const { ws } = this.#client;
     this.disconnect();
+    // One still connecting would wait a minute for the dead kernel, and hold up the next one's.
+    ws?.close();
     this.session.send({ action: "restart" });
   }
 }
