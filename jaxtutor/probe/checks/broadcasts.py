@@ -35,7 +35,8 @@ class Broadcasts(Check):
             return
         shapes: list[Any] = [getattr(value, "shape", ()) for value in inputs]
         for flat in shapes:
-            if len(flat) == 1 and flat[0] > 1 and (column := (*flat, 1)) in shapes:
+            is_vector = len(flat) == 1 and isinstance(flat[0], int)  # An export's may be a symbol.
+            if is_vector and flat[0] > 1 and (column := (*flat, 1)) in shapes:
                 origin = locate()
                 if origin.is_plain and origin.sites not in self._seen:
                     self._seen.add(origin.sites)
