@@ -10,6 +10,8 @@ from typing import Any
 from .record import ANYTHING, Record
 
 STRICT = "JAXTUTOR_AUDIT_STRICT"  # If this is set, a fault in the auditor is raised.
+CAN_DEFER = hasattr(signal, "pthread_kill")
+STOPS = [number for number in signal.Signals if number.name in ("SIGINT", "SIGTERM", "SIGUSR1")]
 PATIENCE = 120  # Seconds that a thread waits for its turn, rather than risk waiting for ever.
 
 
@@ -78,15 +80,36 @@ class Gate:
 
         Raised here, it would leave a program that donates its arguments with nothing to save.
         """
-        usual = signal.getsignal(signal.SIGINT) is signal.default_int_handler
-        if not (usual and hasattr(signal, "pthread_kill")):
-            return False
+        if usual := CAN_DEFER and signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+            self._send_later([signal.SIGINT])
+        return usual
+
+    def deferring_handlers(self, work: Callable[[Any], None], call: Any) -> None:
+        """For the same reason, keep the program's own signal handlers until after some work."""
+        is_main = CAN_DEFER and threading.current_thread() is threading.main_thread()
+        handlers = {number: signal.getsignal(number) for number in STOPS if is_main}
+        heard: list[int] = []
+        own = {
+            number: signal.signal(number, lambda number, _: heard.append(number))
+            for number, handler in handlers.items()
+            if callable(handler) and handler is not signal.default_int_handler
+        }
+        try:
+            work(call)
+        finally:
+            for number, handler in own.items():
+                signal.signal(number, handler)
+            if heard:
+                self._send_later(heard)
+
+    def _send_later(self, numbers: list[int]) -> None:
+        """Stand aside for a moment, so that the signals land where they would have without us."""
         main = threading.get_ident()
 
-        def interrupt() -> None:
-            signal.pthread_kill(main, signal.SIGINT)
+        def send() -> None:
+            for number in numbers:
+                signal.pthread_kill(main, number)
             self._paused = False
 
         self._paused = True
-        threading.Timer(0.005, interrupt).start()
-        return True
+        threading.Timer(0.005, send).start()

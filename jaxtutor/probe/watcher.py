@@ -216,6 +216,12 @@ class Watcher:
         return True
 
     def called(self, call: Call) -> None:
+        if call.donates:
+            self.gate.deferring_handlers(self._await, call)
+        else:
+            self._await(call)
+
+    def _await(self, call: Call) -> None:
         gate = self.gate
         if self.in_callback():
             if len(self._postponed) < HELD_CALLS and (gate.unlocked(call.hold) or 0) < 2**18:

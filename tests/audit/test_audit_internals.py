@@ -124,9 +124,9 @@ def test_what_is_replaced_can_still_be_pickled():
 
 
 def test_a_hook_that_no_longer_fits_is_named_and_the_rest_go_on(monkeypatch, tmp_path):
-    private = hooks._private
+    private = hooks.private
     moved = lambda name: private(name + "_moved" * name.endswith("array_methods"))  # noqa: E731
-    monkeypatch.setattr(hooks, "_private", moved)
+    monkeypatch.setattr(hooks, "private", moved)
     report = audit(TWO_FAULTS, tmp_path)
     assert found(report) == {(4, "index-out-of-bounds")}
     assert list(report.gaps) == [("dropped updates", "it does not work on this version of JAX")]

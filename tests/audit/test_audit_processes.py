@@ -156,15 +156,16 @@ while True:
     assert (result.returncode, json.loads(result.stdout)["program"]) == (0, "stopped")
 
 
-def test_an_interrupt_inside_the_auditor_leaves_the_program_its_results():
-    code = """\
+@pytest.mark.parametrize("handler", ["signal.default_int_handler", "lambda *_: sys.exit()"])
+def test_an_interrupt_inside_the_auditor_leaves_the_program_its_results(handler):
+    code = f"""\
 calls = sys.modules["_jaxtutor_probe.internals.calls"]
 calls.Call.wait = lambda call: signal.raise_signal(signal.SIGINT)
-signal.signal(signal.SIGINT, signal.default_int_handler), listen()
+signal.signal(signal.SIGINT, {handler}), listen()
 try:
     w = step(w)
     time.sleep(600)
-except KeyboardInterrupt:
+except (KeyboardInterrupt, SystemExit):
     print("saved", w.tolist())
 """
     assert "saved [1.0, 1.0, 1.0]" in run("import sys\n" + PATIENT + code).stdout

@@ -24,6 +24,7 @@ _flatten = jax.tree_util.default_registry.flatten
 class Call:
     jaxpr: Jaxpr = None  # Known at once for a first call, and otherwise after `look_up`.
     inputs: list[Any]  # One for each input of the jaxpr. Known when the jaxpr is.
+    donates = False
     copies: dict[int, Any] = {}  # Of the inputs that were donated, by position.
     serial = 0  # How many calls have been made from this place, counting this one.
     is_first = False  # From this place, or of this program.
@@ -47,6 +48,7 @@ class Call:
         jitted, args, kwargs, result = parts
         call = cls(jitted._fun, args, kwargs, result, at)
         call.jitted = None if at else jitted
+        call.donates = bool(jitted._jit_info.donate_argnums or jitted._jit_info.donate_argnames)
         return call
 
     def set_program(self, jaxpr: Jaxpr, inputs: Any, name: str) -> None:
