@@ -216,29 +216,20 @@ class Watcher:
         return True
 
     def called(self, call: Call) -> None:
-        if call.donates:
-            self.gate.deferring_handlers(self._await, call)
-        else:
-            self._await(call)
-
-    def _await(self, call: Call) -> None:
         gate = self.gate
         if self.in_callback():
             if len(self._postponed) < HELD_CALLS and (gate.unlocked(call.hold) or 0) < 2**18:
                 self._postponed.append((self._called_back, call))
-            return
+        elif gate.safely(self._needs_results, call):
+            if call.donates:
+                gate.deferring_handlers(self._await, call)
+            else:
+                self._await(call)
+
+    def _needs_results(self, call: Call) -> bool:
+        """Note a call, and say whether we must now wait for it. If not, it is held."""
         if not call.serial:
-            gate.safely(self.starting, call, [])
-        if (call.budget or call.copies) and gate.is_free():
-            gate.unlocked(call.wait)  # Other threads go on meanwhile.
-        if gate.is_free():
-            gate.safely(self._called, call)
-
-    def _called_back(self, call: Call) -> None:
-        self.starting(call, [])
-        self._release(call)
-
-    def _called(self, call: Call) -> None:
+            self.starting(call, [])
         local, self._last_stack = self.gate.local, call.traceback
         size = sum(map(arrays.size_of, call.outputs))
         call.work = self._work.get(call.traceback) or costs.of_operation(call, size)
@@ -248,15 +239,27 @@ class Watcher:
             self._tell(events.compiled, call, local.compiling)
             local.compiling, local.compiled = 0.0, False
         self._tell(events.dispatched, call)
+        if call.budget or call.copies:
+            return True
+        self._held.append(call)
+        self._held_bytes += size + call.hold()
+        return self._held_bytes > HELD_BYTES or len(self._held) >= HELD_CALLS
+
+    def _await(self, call: Call) -> None:
+        if self.gate.is_free():
+            self.gate.unlocked(call.wait)  # Other threads go on meanwhile.
+        if self.gate.is_free():
+            self.gate.safely(self._returned, call)
+
+    def _called_back(self, call: Call) -> None:
+        self.starting(call, [])
+        self._release(call)
+
+    def _returned(self, call: Call) -> None:
         if call.budget:
             self._spend(call, self._release)
-        elif call.copies:
-            self._release(call)
         else:
-            self._held.append(call)
-            self._held_bytes += size + call.hold()
-            if self._held_bytes > HELD_BYTES or len(self._held) >= HELD_CALLS:
-                self._release()
+            self._release(call if call.copies else None)
         self._save_news()
 
     def staged(self, function: Any, jaxpr: Jaxpr, inputs: list[Any]) -> None:

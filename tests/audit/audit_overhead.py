@@ -1,5 +1,7 @@
 """Measure the time and memory that the auditor adds to a run, at one length and at ten times that.
 
+Each figure is from the quickest of three runs.
+
 python tests/audit/audit_overhead.py [NAME ...]
 """
 
@@ -77,8 +79,9 @@ def main(names):
             code, length = RUNS[name]
             (script := Path(folder, "train.py")).write_text(START + code)
             for steps in (length, 10 * length):
-                plain = measure(script, str(steps))
-                audited = measure("-m", "jaxtutor", "audit", script, str(steps))
+                commands = [script, str(steps)], ["-m", "jaxtutor", "audit", script, str(steps)]
+                runs = [[measure(*command) for command in commands] for _ in range(3)]
+                plain, audited = (min(three) for three in zip(*runs))
                 times = [f"{a:.1f} → {b:.1f} s, {b / a:.2f}×" for a, b in zip(plain, audited)]
                 memory = f"{plain[2]:.0f} → {audited[2]:.0f} MB"
                 print(f"| {name} | {steps:,} | {times[0]} | {times[1]} | {memory} |", flush=True)

@@ -149,7 +149,7 @@ def test_a_check_that_fails_is_named_and_the_rest_go_on(monkeypatch, tmp_path):
 
 @pytest.mark.parametrize(
     "part",
-    ["start", "starting", "_called", "staged", "converted", "waited", "trace_began", "_release"],
+    ["start", "starting", "_returned", "staged", "converted", "waited", "trace_began", "_release"],
 )
 def test_a_fault_in_the_watcher_never_stops_the_program(part, monkeypatch, tmp_path):
     monkeypatch.setattr(watcher.Watcher, part, broken)
@@ -233,6 +233,21 @@ assert (len(traced), len(called)) == (1, 3)
     assert [finding["id"] for finding in audit(with_imports(code), tmp_path).findings] == [
         "nan-loss"
     ]
+
+
+def test_a_donating_function_goes_back_to_jaxs_fast_path(monkeypatch):
+    heard, starting = [], watcher.Watcher.starting
+
+    def note(self, call, donated):
+        heard.append(bool(donated))
+        return starting(self, call, donated)
+
+    monkeypatch.setattr(watcher.Watcher, "starting", note)
+    step, x = jax.jit(lambda x: x + 1, donate_argnums=0), jnp.zeros(3)
+    with watching({}):
+        for _ in range(2 * watcher.COPIED_CALLS):
+            x = step(x)
+    assert watcher.COPIED_CALLS <= sum(heard) < watcher.COPIED_CALLS + 20
 
 
 def test_the_arrays_that_are_kept_do_not_grow_with_the_steps():

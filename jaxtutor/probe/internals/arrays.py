@@ -10,6 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax._src import core
+from jax._src.array import ArrayImpl
 
 from .programs import aside
 
@@ -17,6 +18,7 @@ SMALL = 2**16  # Elements.
 Piece = tuple[tuple[slice, ...], Any]  # Where a shard lies in its array, and its values.
 # On a CPU, an array that was made from NumPy's may share its memory, which can be refilled.
 borrowed: dict[int, Any] = {}
+_sizes: dict[int, tuple[Any, int]] = {}
 
 
 def borrow(array: Any) -> None:
@@ -69,6 +71,12 @@ def is_ready(value: Any) -> bool:
 
 def size_of(value: Any) -> int:
     """In bytes. A description of an array has the size of the array."""
+    if type(value) is ArrayImpl:  # The usual case, in which asking the array is slow.
+        if (known := _sizes.get(id(aval := value.aval))) is None:
+            if len(_sizes) > 4096:
+                _sizes.clear()
+            known = _sizes[id(aval)] = aval, size_of(aval)
+        return known[1]
     size = getattr(_dtype(value), "itemsize", 0)
     return size and size * math.prod(value.shape)
 

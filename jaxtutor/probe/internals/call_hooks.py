@@ -91,13 +91,12 @@ class CallHooks(Patches):
 
         def from_primitive(original: Fn, /, *inputs: Any, **params: Any) -> Any:
             call = gate.unlocked(describe, None, inputs, {}, params, inputs)
-            result = self._run(call, params, lambda: original(*inputs, **params), list)
             pending.stay_slow = False
-            return result
+            return self._run(call, params, lambda: original(*inputs, **params), list)
 
-        def fast_path(original: Fn, /, *args: Any, **kwargs: Any) -> Any:
-            stay, pending.stay_slow = pending.stay_slow, False
-            return None if stay else original(*args, **kwargs)
+        def forgets(original: Fn, /, *args: Any) -> bool:
+            """If this says yes, C++ forgets the call, and the next also comes through Python."""
+            return pending.stay_slow or original(*args)
 
         def infer(original: Fn, /, *args: Any, **kwargs: Any) -> Any:
             result = original(*args, **kwargs)
@@ -106,7 +105,7 @@ class CallHooks(Patches):
 
         self._wrap(pjit, calls.INFER, infer)
         self._wrap(pjit, "_run_python_pjit", from_python)
-        self._wrap(pjit, "_get_fastpath_data", fast_path)
+        self._wrap(pjit, "_need_to_rebuild_with_fdo", forgets)
         self._wrap(pjit.jit_p, "impl", from_primitive)
         slot = _PostHook(api._post_hook_state, from_cpp)
         self._undo.callback(slot.restore)
@@ -135,11 +134,9 @@ class CallHooks(Patches):
         def run(original: Fn, compiled: Any, /, *args: Any, **kwargs: Any) -> Any:
             call = self.gate.unlocked(describe, compiled, args, kwargs)
             params = sources[compiled] if call and call.jaxpr else {"donated_invars": ()}
-            result = self._run(
+            return self._run(
                 call, params, lambda: original(compiled, *args, **kwargs), jax.tree.leaves
             )
-            self._pending.stay_slow = False
-            return result
 
         self._wrap(stages.Traced, "lower", advance)
         self._wrap(stages.Lowered, "compile", advance)

@@ -86,7 +86,9 @@ class Call:
                 if copied > COPIED_BYTES:
                     return 2**62  # Too large to hold: look at it now.
                 if arrays.is_readable(leaf):
-                    kept[index] = np.array(arrays.on_host(leaf))
+                    kept[index] = np.array(
+                        leaf if isinstance(leaf, np.ndarray) else arrays.on_host(leaf)
+                    )
         self._held = structure, kept
         self.args, self.kwargs, self.inputs = (), {}, kept
         return size

@@ -63,10 +63,15 @@ def forward_traceback() -> Any:
 
 def is_operation(function: Any) -> bool:
     """Whether a function is one of JAX's own, with none of the reader's code inside it."""
-    module = (getattr(function, "__module__", None) or "").replace("jax._src.", "jax.")
-    name = getattr(function, "__name__", "")
-    known = module.startswith(names.OPERATING) and "control_flow" not in module
-    return known and name not in CONTROL and name not in OPAQUE
+    return _is_operation(
+        str(getattr(function, "__module__", "")), getattr(function, "__name__", "")
+    )
+
+
+@lru_cache(maxsize=4096)
+def _is_operation(module: str, name: str) -> bool:
+    known = module.replace("jax._src.", "jax.").startswith(names.OPERATING)
+    return known and "control_flow" not in module and name not in (*CONTROL, *OPAQUE)
 
 
 def defined_in(jaxpr: Jaxpr) -> str:
