@@ -26,9 +26,7 @@ def audit(
     context: typer.Context,
     command: Annotated[
         list[str] | None,
-        typer.Argument(
-            metavar="SCRIPT [ARGS]...", help="A script or a notebook, and its arguments."
-        ),
+        typer.Argument(metavar="SCRIPT ARGS", help="A script or a notebook, and its arguments."),
     ] = None,
     module: Annotated[bool, typer.Option("-m", help="Run a module, as python -m does.")] = False,
     python: Annotated[str | None, typer.Option(metavar="PATH", help=HELP)] = None,
