@@ -40,7 +40,8 @@ class Report:
     def _unique(self) -> list[Data]:
         """Worst first, with at most one of a kind on each line."""
         found = self._all("findings")
-        exact = {f["rank"] for f in found if not f["vague"]}  # Another process saw where it began.
+        # Another process may have seen where a fault began. One that is accepted hides nothing.
+        exact = {f["rank"] for f in found if not (f["vague"] or f["accepted"])}
         found = [f for f in found if not (f["vague"] and f["rank"] in exact)]
         unique = {(f["rank"], f["file"], f.get("cell", 0), f["line"]): f for f in reversed(found)}
         return [unique[key] for key in sorted(unique)]

@@ -133,8 +133,11 @@ def test_a_comment_accepts_a_finding_on_its_own_line(comment, accepted, tmp_path
     assert report.as_json()["accepted"] == accepted
 
 
-def test_an_accepted_nan_hides_no_other(tmp_path):
-    code = "print(jnp.log(-1.0))  # audit: ok\nprint(jnp.sqrt(-1.0))  # fault: nan-loss\n"
+@pytest.mark.parametrize(
+    "other", ["jnp.sqrt(-1.0)", "jax.jit(lambda x: jnp.log(jax.pure_callback(np.cos, x, x)))(3.0)"]
+)
+def test_an_accepted_nan_hides_no_other(other, tmp_path):
+    code = f"print(jnp.log(-1.0))  # audit: ok\nprint({other})  # fault: nan-loss\n"
     assert found(audit(with_imports(code), tmp_path)) == faults(with_imports(code))
 
 
