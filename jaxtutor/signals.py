@@ -1,4 +1,4 @@
-"""Stand between a program and whoever signals us, so that it gets each signal just once."""
+"""Handle signals for a while, and pass each on to a program of the user's just once."""
 
 import os
 import signal
@@ -9,24 +9,28 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 POSIX = os.name == "posix"
-RELAYED = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2")
+STOPS: set[int] = {n for n in signal.Signals if n.name in ("SIGINT", "SIGTERM", "SIGHUP")}
+RELAYED = STOPS | {n for n in signal.Signals if n.name in ("SIGQUIT", "SIGUSR1", "SIGUSR2")}
 BARE_PYTHON = [sys.executable, "-I", "-S", "-c"]
+
+
+@contextmanager
+def handling_signals(numbers: set[int], handler: Callable[[int, object], None]) -> Iterator[None]:
+    # What `nohup` ignores must stay ignored, for us and for a program to inherit.
+    heeded = [number for number in numbers if signal.getsignal(number) != signal.SIG_IGN]
+    before = {number: signal.signal(number, handler) for number in heeded}
+    try:
+        yield
+    finally:
+        for number, usual in before.items():
+            signal.signal(number, usual)
 
 
 @contextmanager
 def caught_signals() -> Iterator[set[int]]:
     caught: set[int] = set()
-    usual = {
-        number: signal.signal(number, lambda number, _: caught.add(number))
-        for number in signal.Signals
-        # What `nohup` ignores must stay ignored, for the program to inherit.
-        if number.name in RELAYED and signal.getsignal(number) != signal.SIG_IGN
-    }
-    try:
+    with handling_signals(RELAYED, lambda number, _: caught.add(number)):
         yield caught
-    finally:
-        for number, handler in usual.items():
-            signal.signal(number, handler)
 
 
 def relay_signals(

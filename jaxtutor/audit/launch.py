@@ -18,7 +18,7 @@ from jaxtutor.audit.program import Program
 from jaxtutor.interpreter import environment_for
 from jaxtutor.probe.children import BOOT, SETTINGS, with_boot
 from jaxtutor.probe.deadline import GRACE
-from jaxtutor.signals import POSIX, caught_signals, relay_signals
+from jaxtutor.signals import POSIX, STOPS, caught_signals, relay_signals
 
 STARTING = 5.0  # Seconds in which a child that outlives the program may still import JAX.
 SURVEY = 0.2  # Seconds between looks at the children. Starting JAX takes longer.
@@ -26,7 +26,6 @@ UNPROBED = (
     "a shell replaced PYTHONPATH, by which the auditor follows it. "
     "Add to that instead, as in PYTHONPATH=src:$PYTHONPATH"
 )
-STOPS = {getattr(signal, name, 0) for name in ("SIGINT", "SIGTERM", "SIGHUP")}
 
 
 @dataclass

@@ -2,29 +2,17 @@
 
 import os
 import shutil
-import signal
 import sys
 import tempfile
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-SIGNALS = [getattr(signal, n) for n in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, n)]
+from jaxtutor.signals import STOPS, handling_signals
 
 
 class StopRequest(threading.Event):
     status = 0  # The exit status that stands for the signal, once one has come.
-
-
-@contextmanager
-def handling_signals(handler: Callable[[int, object], None]) -> Iterator[None]:
-    heeded = [number for number in SIGNALS if signal.getsignal(number) != signal.SIG_IGN]
-    before = {number: signal.signal(number, handler) for number in heeded}
-    try:
-        yield
-    finally:
-        for number, usual in before.items():
-            signal.signal(number, usual)
 
 
 @contextmanager
@@ -37,7 +25,7 @@ def stop_request() -> Iterator[StopRequest]:
             request.status = 128 + number
             request.set()
 
-    with handling_signals(note):
+    with handling_signals(STOPS, note):
         yield request
 
 
@@ -63,7 +51,7 @@ def stoppable() -> Iterator[None]:
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         usual, tempfile.tempdir = tempfile.tempdir, scratch
         try:
-            with handling_signals(stop):
+            with handling_signals(STOPS, stop):
                 yield
         finally:
             tempfile.tempdir = usual

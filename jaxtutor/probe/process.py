@@ -30,7 +30,7 @@ class Process:
         self._file = Path(self.settings["folder"], f"{os.getpid()}-{os.urandom(4).hex()}.json")
 
     def _save(self, record: dict[str, Any] | None = None) -> None:
-        self._facts |= {"pid": os.getpid(), "python": sys.executable, **(record or {})}
+        self._facts |= {"pid": os.getpid(), **(record or {})}
         draft = self._file.with_suffix(f".{threading.get_ident()}")
         with suppress(OSError):  # The command may have gone.
             draft.write_text(json.dumps(self._facts), "utf-8")
